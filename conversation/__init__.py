@@ -1,0 +1,1 @@
+"""What is said: saved transcripts, the prompt and its budget, search and reflection."""

@@ -1,0 +1,21 @@
+"""The failures that Nova expects. Each message names the cause and the next step."""
+
+
+class NovaError(Exception):
+    """Shown to the user in a line, or handed to the model as a failed call."""
+
+
+class UsageError(NovaError):
+    """The command line or a setting is wrong (exit status 2)."""
+
+
+class Refused(NovaError):
+    """The user, or a rule of consent, said no."""
+
+
+def explain(error: Exception) -> str:
+    """Put an expected failure into words, with a next step for what the system refused."""
+    if not isinstance(error, OSError):
+        return str(error)
+    where = f"{error.filename}: " if error.filename else ""
+    return f"{where}{error.strerror or error}. Check free disk space and permissions; `doctor` tests both."

@@ -1,0 +1,40 @@
+"""Keeping the values of keys out of prompts, transcripts and the screen."""
+
+import base64
+import os
+import re
+from functools import lru_cache
+from urllib.parse import quote
+
+import config
+
+MODEL_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "ANTHROPIC_API_KEY")
+"""Nova's own keys, which no tool may be given."""
+
+_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS)$")
+_GOOGLE_KEY = r"AIza[\w-]{35}|\bAQ\.[\w-]{30,}"
+_SHORTEST = 8  # placeholders such as "ollama" or "none" are ordinary words
+
+_names = {name for name in os.environ if _SECRET_NAME.search(name)} | set(MODEL_KEYS)
+_declared: set[str] = set()
+
+
+def watch(name: str) -> None:
+    """Hide a variable that a tool declares as secret, whatever its name and length."""
+    _declared.add(name)
+
+
+def redact(text: str) -> str:
+    names = _names | {name for name in config.dotenv if _SECRET_NAME.search(name)}
+    values = {value for name in names if len(value := config.env(name)) >= _SHORTEST}
+    values |= {value for name in tuple(_declared) if len(value := config.env(name)) >= 4}
+    return _pattern(frozenset(values)).sub("[secret]", text)
+
+
+@lru_cache(maxsize=2)
+def _pattern(values: frozenset[str]) -> re.Pattern[str]:
+    forms = set(values)
+    for value in values:
+        raw = value.encode(errors="replace")
+        forms |= {quote(raw, safe=""), base64.b64encode(raw).decode().rstrip("="), raw.hex()}
+    return re.compile("|".join([*map(re.escape, sorted(forms, key=len, reverse=True)), _GOOGLE_KEY]))

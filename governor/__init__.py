@@ -1,0 +1,1 @@
+"""What may happen: effects, risk, cards, approvals, inbox, ledger and packages."""

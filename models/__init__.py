@@ -1,0 +1,1 @@
+"""Talking to models: Gemini, OpenAI-compatible servers, and fallback between them."""

@@ -1,0 +1,1 @@
+"""Where tools run: bubblewrap, the worker inside it, and the network proxy."""

@@ -1,0 +1,1 @@
+"""The only part that prints or reads the keyboard."""
