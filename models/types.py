@@ -1,6 +1,7 @@
 """What passes between Nova and a model, whoever serves it."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -61,6 +62,19 @@ class Reply:
     cut_off: bool = False
 
 
+@dataclass(frozen=True)
+class End:
+    """The last piece of a stream. A count is 0 where the server gave none."""
+
+    tokens_in: int = 0
+    tokens_out: int = 0
+    cut_off: bool = False
+
+
+Piece = str | Call | End
+Stream = Generator[Piece, None, None]
+
+
 class ModelError(NovaError):
     """No model gave a usable reply."""
 
@@ -73,3 +87,8 @@ def count_tokens(text: str) -> int:
     """A deliberately high estimate: three bytes to a token, and Gemma spends a token on each digit."""
     digits = sum(map(text.count, "0123456789"))
     return (len(text.encode(errors="replace")) + 2 * digits) // 3 + 1
+
+
+def new_call_id() -> str:
+    """Nine letters and digits, which is the one form that every provider takes."""
+    return os.urandom(5).hex()[:9]

@@ -1,0 +1,98 @@
+"""One request to one model, from the history to a finished reply or a fault."""
+
+from collections.abc import Callable, Collection
+from contextlib import closing
+
+from core.events import Event, Text
+from models import faults, history, reader, text_protocol
+from models.providers import Model
+from models.types import Call, End, Message, Reply, Request, Stream, count_tokens
+
+NO_THINKING = "no_thinking"
+"""The quirk of refusing the thinking setting."""
+
+TEXT = "text"
+"""The quirk of needing the text protocol."""
+
+UNSIGNED = "unsigned"
+"""The quirk of refusing its own signatures, as happens after a change of key."""
+
+MAX_CHARACTERS = 400_000
+MAX_CALLS = 100
+
+
+def run(
+    model: Model, request: Request, quirks: Collection[str], emit: Callable[[Event], None], stream: bool
+) -> Reply:
+    if not (model.key.isascii() and model.key.isprintable()):
+        raise faults.bad_key(model)
+    request = history.tidy(request, "" if UNSIGNED in quirks else model.name)
+    as_text = TEXT in quirks and uses_tools(request)
+    if as_text:
+        request = text_protocol.rewrite(request)
+    # Ollama would drop the start of such a request unasked, and Gemma's quota would never admit it.
+    # The estimate runs high, hence the margin.
+    estimate = history.estimate(request)
+    if (model.gemma or model.provider == "ollama") and estimate * 0.75 > model.input_limit:
+        raise faults.too_long(model)
+
+    message, texts, end = Message("assistant", model=model.name), [], End()
+    with closing(_open(model, request, NO_THINKING not in quirks, emit)) as source:
+        pieces = reader.without_thoughts(_bounded(source))
+        for piece in text_protocol.parse(pieces) if as_text else pieces:
+            if isinstance(piece, End):
+                end = piece
+            elif isinstance(piece, Call):
+                message.calls.append(piece)
+                if len(message.calls) > MAX_CALLS:
+                    raise faults.endless()
+            elif piece:
+                texts.append(history.encodable(piece))
+                if stream:
+                    emit(Text(texts[-1]))
+    message.text = "".join(texts)
+    if not message.text.strip() and not message.calls:
+        cause = "ran out of tokens before it answered" if end.cut_off else "sent an empty reply"
+        raise faults.Fault("empty", cause, "Ask again in other words.")
+    written = count_tokens(message.text + "".join(f"{call.name}{call.arguments}" for call in message.calls))
+    return Reply(message, end.tokens_in or estimate, end.tokens_out or written, end.cut_off)
+
+
+def uses_tools(request: Request) -> bool:
+    return bool(request.tools) or any(message.calls for message in request.messages)
+
+
+def warm(model: Model) -> None:
+    if model.provider == "google":
+        from models import gemini
+
+        gemini.warm(model)
+    else:
+        from models import openai_compat, transport  # noqa: F401
+
+        transport.client(model.url or "http://127.0.0.1")
+
+
+def _open(model: Model, request: Request, set_thinking: bool, emit: Callable[[Event], None]) -> Stream:
+    # Imported here, because the SDK alone takes half a second.
+    if model.provider == "google":
+        from models import gemini
+
+        return gemini.stream(model, request, set_thinking)
+    from models import openai_compat
+
+    url, key = model.url, model.key
+    if model.provider == "local":
+        from models import local
+
+        url, key = local.serve(model, emit)
+    return openai_compat.stream(model, request, set_thinking, url, key)
+
+
+def _bounded(pieces: Stream) -> Stream:
+    size = 0
+    for piece in pieces:
+        size += len(piece) if isinstance(piece, str) else 1000
+        if size > MAX_CHARACTERS:
+            raise faults.endless()
+        yield piece
