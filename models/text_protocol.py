@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import groupby
 
 from core.files import Json
 from models import faults, history, loose_json
@@ -11,11 +12,13 @@ from models.types import Call, Declaration, End, Message, Request, Stream, new_c
 OPEN, CLOSE, FENCE, FENCED = "<tool_call>", "</tool_call>", "```", "```tool_call"
 
 _INSTRUCTIONS = f"""\
-To use a tool, reply with a line like this one, and then stop:
+Answer in plain words when you can. Only when you need a tool, reply with a line like this, and stop:
 {OPEN}{{"name": "tool_name", "arguments": {{"parameter": "value"}}}}{CLOSE}
-Its result comes in the next message; never write a result yourself. If no tool is needed, just answer.
+Its result comes in the next message; never write a result yourself.
 Tools:
 """
+# Without this, a small model answers a result by making the same call again.
+_AFTER_RESULTS = "If that is enough, tell me the answer in plain words."
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 
 
@@ -24,7 +27,10 @@ def rewrite(request: Request) -> Request:
     system = request.system
     if request.tools:
         system = f"{system}\n\n{_INSTRUCTIONS}".lstrip() + "\n".join(map(_describe, request.tools))
-    return Request(system, history.merged(map(_as_text, request.messages)), think=request.think)
+    messages = []
+    for role, group in groupby(request.messages, lambda message: message.role):
+        messages += [*map(_as_text, group), *[Message("user", _AFTER_RESULTS)] * (role == "tool")]
+    return Request(system, history.merged(messages), think=request.think)
 
 
 def _describe(tool: Declaration) -> str:

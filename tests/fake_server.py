@@ -360,7 +360,9 @@ class _Server(ThreadingHTTPServer):
     request_queue_size = 64
 
     def handle_error(self, request, client_address):
-        if not isinstance(sys.exception(), ConnectionError):
+        if isinstance(sys.exception(), BrokenPipeError | ConnectionResetError):
+            self.fake.left.set()
+        else:
             super().handle_error(request, client_address)
 
 
@@ -372,7 +374,7 @@ class FakeServer:
         self.refusals = []  # why requests were refused; a refusal uses up no reply
         self.pages = {}  # JSON to serve for a GET, by path
         self.default = error(400, "The script has no reply left.")
-        self.left = threading.Event()  # set when a client leaves a hang()
+        self.left = threading.Event()  # set when a client leaves before its reply has ended
         self.closed = False
         self._queue = []
         self._lock = threading.Lock()
