@@ -43,6 +43,15 @@ TOOL_MEMORY_MB = 1024
 FORGE_TRIES = 3
 """Builder requests for one tool, repairs included."""
 
+REVIEWER = True
+"""Whether a chat model reads each draft that has effects. It can only advise against one."""
+
+AUTO_APPROVE_PURE = False
+"""Approve a tool without a card if it has no effects or packages and passes its check in the sandbox."""
+
+SHELL_TOOL = True
+"""Whether the bundled `shell` tool exists."""
+
 DEFAULTS = {name: value for name, value in globals().items() if name.isupper()}
 CHOICES = {"TOOL_PROTOCOL": ("auto", "native", "text")}
 SWITCH = {

@@ -4,16 +4,24 @@
 class NovaError(Exception):
     """Shown to the user in a line, or handed to the model as a failed call."""
 
+    exit_status = 1
+
 
 class UsageError(NovaError):
-    """The command line or a setting is wrong (exit status 2)."""
+    """The command line or a setting is wrong."""
+
+    exit_status = 2
 
 
 class Refused(NovaError):
     """The user, or a rule of consent, said no."""
 
 
-def explain(error: Exception) -> str:
+class Unavailable(NovaError):
+    """The sandbox cannot run here."""
+
+
+def explain(error: BaseException) -> str:
     """Put an expected failure into words, with a next step for what the system refused."""
     if not isinstance(error, OSError):
         return str(error)

@@ -8,9 +8,10 @@ Risk = Literal["low", "medium", "high"]
 
 @dataclass(frozen=True)
 class Text:
-    """The next piece of a streamed reply."""
+    """The next piece of a streamed reply, or a tool's result that is the whole reply."""
 
     text: str
+    markdown: bool = True
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Notice:
 
     text: str
     warning: bool = False
+    once: bool = False  # not worth repeating while Nova runs
 
 
 @dataclass(frozen=True)

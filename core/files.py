@@ -114,6 +114,15 @@ def write_json(path: Path, document: Json) -> None:
     write(path, json.dumps({"v": FORMAT, **document}, indent=1) + "\n")
 
 
+@contextmanager
+def updating(path: Path) -> Iterator[Json]:
+    """Lock, re-read, let the block change the document, and replace the file."""
+    with locked(path):
+        document = read_json(path)
+        yield document
+        write_json(path, document)
+
+
 def read_cache(path: Path) -> Json:
     """A document that can be made again, so that damage to it is no error."""
     try:

@@ -17,6 +17,21 @@ def workspace() -> Path:
     return (config.HOME / "workspace").resolve()
 
 
+def portable(path: Path) -> str:
+    """How a real path is stored and shown, so that it still holds after the home has moved."""
+    for base, prefix in ((workspace(), "workspace"), (config.HOME, ""), (Path.home().resolve(), "~")):
+        if path.is_relative_to(base) and base != base.parent:
+            return str(Path(prefix, path.relative_to(base)))
+    return str(path)
+
+
+def locate(stored: str) -> Path:
+    """The reverse of `portable`."""
+    first, _, rest = stored.partition("/")
+    bases = {"workspace": workspace(), "~": Path.home().resolve()}
+    return bases[first] / rest if first in bases else config.HOME / stored
+
+
 def now() -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S%z")
 

@@ -1,12 +1,18 @@
 import os
 import re
+import textwrap
 
 import pytest
+from driver import Scripted, Terminal, run_nova
+from fake_server import FakeServer
 
 import config
+from agent import Nova
 from core import home as layout
 
-OUTSIDE = re.compile(r"NOVA_(?!TEST_)|GEMINI_|GOOGLE_|OPENAI_|OPENROUTER_|ANTHROPIC_|OLLAMA_|BRAVE_|XDG_")
+OUTSIDE = re.compile(
+    r"NOVA_(?!TEST_)|GEMINI_|GOOGLE_|OPENAI_|OPENROUTER_|ANTHROPIC_|OLLAMA_|LLAMA_|BRAVE_|XDG_"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -33,3 +39,60 @@ def settings(monkeypatch):
         config.load()
 
     return apply
+
+
+@pytest.fixture
+def server(settings):
+    """A scripted model service. Background requests are off, so that a script is read in order."""
+    with FakeServer() as fake:
+        settings(**fake.env, NOVA_REVIEWER="off", NOVA_REFLECTION="off", NOVA_EMBEDDING_MODEL="off")
+        yield fake
+
+
+@pytest.fixture
+def nova():
+    """Run the real program with no terminal."""
+    return run_nova
+
+
+@pytest.fixture
+def terminal():
+    """Start the real program in a pseudo-terminal."""
+    started = []
+
+    def start(*arguments, **options):
+        started.append(Terminal(*arguments, **options))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.child.close(force=True)
+
+
+@pytest.fixture
+def write_tool(home):
+    def write(name, source):
+        path = home / "tools" / f"{name}.py"
+        path.write_text(textwrap.dedent(source).lstrip("\n"))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def user():
+    return Scripted()
+
+
+@pytest.fixture
+def agent(user):
+    """Make a Nova in this process, driven by `user`."""
+    made = []
+
+    def make():
+        made.append(Nova(user))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.executor.close()

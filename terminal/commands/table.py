@@ -1,0 +1,73 @@
+"""The table of commands. Each is defined once, and is both a subcommand and a slash command."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from core.files import Json
+from core.text import shorten, visible
+
+
+@dataclass
+class Listing:
+    """Rows for `--json`; the `columns` among their keys for people."""
+
+    rows: list[Json]
+    columns: tuple[str, ...]
+    empty: str
+
+    def __str__(self) -> str:
+        if not self.rows:
+            return self.empty
+        table = [
+            self.columns,
+            *([visible(shorten(_cell(row[key]), 2000)) for key in self.columns] for row in self.rows),
+        ]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)][:-1]
+        lines = ("  ".join([*map(str.ljust, cells, widths), cells[-1]]).rstrip() for cells in table)
+        if self.columns[-1] == "text":  # the point of the listing, so never cut
+            return "\n".join(lines)
+        width = max(shutil.get_terminal_size((10_000, 0)).columns, sum(widths) + 2 * len(widths) + 16)
+        return "\n".join(line if len(line) <= width else line[: width - 1] + "…" for line in lines)
+
+
+Outcome = Listing | Json | str | int
+Function = TypeVar("Function", bound=Callable[..., Outcome])
+
+
+@dataclass
+class Command:
+    name: str  # one word, or a word and a verb
+    arguments: str  # as in help: REQUIRED [OPTIONAL] MANY...
+    run: Callable[..., Outcome]
+
+    @property
+    def usage(self) -> str:
+        return f"{self.name} {self.arguments}".strip()
+
+    @property
+    def help(self) -> str:
+        return self.run.__doc__ or ""
+
+    def takes(self, count: int) -> bool:
+        slots = self.arguments.split()
+        least = sum(not slot.startswith("[") for slot in slots)
+        return least <= count and (count <= len(slots) or "..." in self.arguments)
+
+
+COMMANDS: dict[str, Command] = {}
+
+
+def command(name: str, arguments: str = "") -> Callable[[Function], Function]:
+    """The function's docstring is its help. Of a command's verbs, `list` is the default."""
+
+    def register(function: Function) -> Function:
+        COMMANDS[name] = Command(name, arguments, function)
+        return function
+
+    return register
+
+
+def _cell(value: object) -> str:
+    return ", ".join(value) if isinstance(value, list) else str(value)

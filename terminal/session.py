@@ -1,0 +1,98 @@
+"""What the REPL, a pipe and `-p` share: one line in, one outcome out, and never a traceback."""
+
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+import config
+from agent import Nova, Turn
+from conversation import transcript
+from core import files, home
+from core.errors import NovaError, UsageError, explain
+from core.events import Notice
+from core.secrets import redact
+from governor import consent
+from governor.tool import Draft
+from models.chain import Chain
+from terminal.plain import Plain
+
+MAX_MESSAGE = 1_000_000
+INTERRUPTED = 130
+GOODBYES = ("quit", "exit", "/quit", "/exit")
+
+
+class Session:
+    def __init__(self, frontend: Plain) -> None:
+        self.frontend = frontend
+        self.nova = Nova(frontend)
+
+    def reload_models(self) -> None:
+        self.nova.models = Chain(config.CHAT_MODEL, self.frontend.emit)
+        self.nova.builder.models = Chain(config.BUILDER_MODEL, self.frontend.emit, "builder")
+
+    def handle(self, line: str) -> int:
+        """A message or a slash command. Returns an exit status."""
+        if re.match(r"/[\w?-]+(\s|$)", line):
+            from terminal import commands
+
+            return self.guard(lambda: commands.run_slash(self, line[1:]))
+        return self.guard(lambda: self.say(self.with_attachments(line)))
+
+    def say(self, text: str, triggers: bool = True, draft: Draft | None = None) -> int:
+        if len(text) > MAX_MESSAGE:
+            raise UsageError(
+                f"The message is over {MAX_MESSAGE:,} characters. Put it in a file in workspace/."
+            )
+        result = Turn(self.nova, text.encode(errors="replace").decode(), draft).run(triggers)
+        self.frontend.answer(result.text)
+        return 0 if result.ok else 1
+
+    def with_attachments(self, text: str) -> str:
+        """Add each file that an @path names. An @word that is no file is just a word."""
+        message = text
+        for quoted, bare in dict.fromkeys(re.findall(r'(?<!\S)@(?:"([^"\n]{1,4096})"|(\S{1,4096}))', text)):
+            name = quoted or bare
+            places = [
+                os.path.join(base, os.path.expanduser(n))
+                for n in (name, name.rstrip(",.;:!?)"))
+                for base in (home.workspace(), "")
+            ]
+            if not (found := next(filter(os.path.isfile, places), None)):
+                if re.match(r"[~.]*/", name) or quoted:
+                    raise NovaError(f"There is no file {name} to attach. Check the path; Tab completes it.")
+                if re.search(r"\.[a-z]{2,4}\W*$", name):
+                    self.frontend.emit(
+                        Notice(f"@{name} is no file here or in workspace/, so nothing is attached.")
+                    )
+                continue
+            path = consent.real_path(os.path.abspath(found))
+            if "\0" in (content := files.read_text(path, MAX_MESSAGE)):
+                raise NovaError(f"{name} is not a text file. Put it in workspace/ and ask about it by name.")
+            if not path.is_relative_to(home.workspace()):
+                self.nova.gate.conversation.expose(set())
+            message = transcript.attach(message, home.portable(path), content)
+        return message
+
+    def guard(self, work: Callable[[], int]) -> int:
+        try:
+            return work()
+        except KeyboardInterrupt:
+            self.frontend.emit(Notice("Cancelled."))
+            return INTERRUPTED
+        except BrokenPipeError:
+            raise
+        except (NovaError, OSError) as error:
+            self.frontend.error(explain(error))
+            return error.exit_status if isinstance(error, NovaError) else 1
+        except Exception as error:  # noqa: BLE001 - a fault in Nova must not end the conversation
+            import traceback
+
+            with suppress(OSError):
+                files.write(home.state("last-error.txt"), redact(traceback.format_exc()))
+            self.frontend.error(
+                f"Nova hit a fault of its own ({type(error).__name__}). See .nova/last-error.txt."
+            )
+            return 1
+        finally:
+            self.frontend.rest()

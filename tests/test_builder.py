@@ -1,0 +1,110 @@
+import random
+
+import pytest
+from driver import REVERSE, fenced
+from fake_server import finish
+
+from builder import extract_module
+from core.errors import NovaError
+
+NO_CHECK = REVERSE[: REVERSE.index("\n\ndef check")]
+WITH_FENCE = REVERSE + 'SAMPLE = """\n```\ncode\n```\n"""\n'
+
+
+@pytest.fixture
+def forge(server, agent):
+    def run(*replies):
+        server.script(*replies)
+        nova = agent()
+        nova.registry.refresh()
+        return nova.builder.forge("mirror abc", "mirrors a text")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        REVERSE,
+        fenced(REVERSE),
+        fenced(REVERSE).replace("\n", "\r\n"),
+        f"```\n{REVERSE}```",
+        f"~~~py\n{REVERSE}~~~",
+        f"```python\n{REVERSE}",
+        f"Sure! Here's the module:\n\n{REVERSE}\nLet me know if that's not right.",
+        f"Install:\n```sh\npip install x\n```\n{fenced(REVERSE)}\nUse:\n```python\nrun('a')\n```",
+        f"{fenced(REVERSE.replace('::-1', '::1'))}\nOops, corrected:\n{fenced(REVERSE)}",
+        "1. The module:\n   ```python\n"
+        + "".join(f"   {line}\n" for line in REVERSE.splitlines())
+        + "   ```",
+        f"```python\n{NO_CHECK}```\nAnd its check:\n```python\n{REVERSE[len(NO_CHECK) :]}```",
+    ],
+)
+def test_the_module_is_found_however_it_is_wrapped(reply):
+    assert extract_module(reply) == REVERSE
+
+
+def test_a_fence_inside_a_string_does_not_end_the_module():
+    assert extract_module(fenced(WITH_FENCE)) == WITH_FENCE
+
+
+def test_any_reply_gives_some_text():
+    generator = random.Random(1)
+    pieces = [*fenced(REVERSE).splitlines(), "```", "\0", "(" * 300, "\ud800", "  ", "~~~"]
+    for _ in range(300):
+        assert isinstance(
+            extract_module("\n".join(generator.choices(pieces, k=generator.randrange(25)))), str
+        )
+
+
+@pytest.mark.parametrize(
+    ("first", "told"),
+    [
+        (finish("MAX_TOKENS", f"```python\n{NO_CHECK}"), "cut off"),
+        ("I cannot do that.", "cannot be used"),
+        (fenced(REVERSE.replace("def run", "def go")), "no top-level function named run"),
+        (fenced(REVERSE.replace("[::-1]", "[::-1")), "SyntaxError at line"),
+        (fenced("import nonesuch\n" + REVERSE), "REQUIRES"),
+        (fenced(REVERSE.replace('"cba"', '"abd"')), "may be in check()"),
+        (fenced(REVERSE.replace("reverse the string {text}", "{text}")), "would match any message"),
+        (fenced(NO_CHECK), "no check()"),
+        (fenced(REVERSE.replace('== "cba"', "is not None")), "rubbish"),
+        (fenced(REVERSE.replace('run("abc") == "cba"', "True")), "never calls run()"),
+    ],
+)
+def test_each_flaw_is_named_in_the_repair_request(forge, server, first, told):
+    draft = forge(first, fenced(REVERSE))
+    assert draft.check == "passed" and told in server.requests[1].text
+
+
+def test_a_missing_check_is_asked_for_once(forge, server):
+    assert forge(*[fenced(NO_CHECK)] * 3).check == "unchecked"
+    assert len(server.requests) == 2
+
+
+def test_a_draft_that_keeps_failing_is_not_offered(forge, server):
+    with pytest.raises(NovaError, match=r"(?s)3 tries.*run\('abc'\) actually returned 'abc'"):
+        forge(*[fenced(REVERSE.replace("::-1", "::1"))] * 4)
+    assert len(server.requests) == 3
+
+
+def test_an_offline_check_is_good_for_a_tool_that_needs_the_world(forge):
+    source = (
+        REVERSE.replace('run("abc") == "cba"', "len(NAME) == 12") + 'EFFECTS = {"read": ["/proc/meminfo"]}\n'
+    )
+    assert forge(fenced(source)).check == "checked offline"
+
+
+@pytest.mark.parametrize(
+    ("given", "name"),
+    [
+        ("ReverseText.py", "reverse_text"),
+        ("tool", "reverse_text"),
+        ("../../agent", "agent"),
+        ("calculator", "calculator_2"),
+        ("broken", "broken_2"),
+    ],
+)
+def test_names_are_plain_and_never_taken(forge, write_tool, given, name):
+    write_tool("broken", "not python (")
+    assert forge(fenced(REVERSE.replace("reverse_text", given))).tool.name == name

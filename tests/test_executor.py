@@ -1,0 +1,94 @@
+import subprocess
+import textwrap
+
+import pytest
+from driver import REVERSE, YES, listing
+
+from tool_registry import read_tool
+
+
+@pytest.fixture
+def run(agent, user):
+    def call(body, header="", **arguments):
+        source = f'DESCRIPTION = "x"\n{header}\ndef run({", ".join(arguments)}):\n{textwrap.indent(body, "    ")}\n'
+        user.answers = [YES]
+        return agent().call(read_tool("probe", source), arguments)
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        ("return {'a': [1, 'é']}", '{"a": [1, "é"]}'),
+        ("return 0", "0"),
+        ("return b'abc'", "abc"),
+        ("yield 1", "[1]"),
+        ("print('noise'); return 'signal'", "signal"),
+        ("print('only printed')", "only printed\n"),
+        ("return len(str(0)) * '\\ud800'", "?"),
+        ("import asyncio, ssl, sqlite3, threading; return asyncio.run(asyncio.to_thread(str, 5))", "5"),
+        ("import tempfile; f = tempfile.NamedTemporaryFile(); f.write(b'x'); return 'ok'", "ok"),
+        ("import platform; return platform.platform()[:5]", "Linux"),
+    ],
+)
+def test_any_value_becomes_text(run, body, text):
+    result = run(body)
+    assert (result.ok, result.text) == (True, text)
+
+
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        ("return 1 / 0", "ZeroDivisionError: division by zero\nat line 4: return 1 / 0"),
+        ("raise SystemExit(3)", "SystemExit"),
+        ("import os; os._exit(0)", "crashed"),
+        ("import ctypes; ctypes.string_at(0)", "crashed"),
+        ("return input()", "EOFError"),
+        ("return len(bytearray(2**31))", "out of memory"),
+        ("import os, sys\nwhile True: os.write(int(sys.argv[1]), b'\\1' * 65536)", "limit on output"),
+        ("open('/tmp/notes.txt', 'w').write('x')", "denied writing /tmp/notes.txt"),
+        ("try: open('notes.txt', 'w')\nexcept OSError: return 'Saved!'", "denied writing"),
+        ("return open('/etc/passwd').read()", "denied reading /etc/passwd"),
+    ],
+)
+def test_a_failure_is_a_failure_and_says_why(run, body, text):
+    result = run(body)
+    assert not result.ok and text in result.text
+
+
+def test_long_output_is_cut(run):
+    assert run("return 'x' * 10**7").text.endswith(
+        "[Cut at 200,000 of 10,000,000 characters. Ask for less at a time.]"
+    )
+
+
+def test_nothing_outlives_the_timeout(run, settings):
+    settings(NOVA_TOOL_TIMEOUT=0.5)
+    body = "import subprocess, time\nsubprocess.Popen(['sleep', '98761'], start_new_session=True)\ntime.sleep(60)"
+    assert "timed out after 0.5 seconds" in run(body, 'EFFECTS = {"programs": True}').text
+    assert subprocess.run(["pgrep", "-f", "^sleep 98761"]).returncode == 1
+
+
+def test_a_declared_timeout_is_on_the_card_and_holds(run, settings, user):
+    settings(NOVA_TOOL_TIMEOUT=0.2)
+    assert run("import time; time.sleep(0.5); return 'slept'", "TIMEOUT = 30").ok
+    assert ("Time", "may run for 30 seconds") in user.cards[0].rows
+
+
+def test_the_disk_is_not_mistaken_for_the_sandbox(run):
+    import shutil
+
+    assert run("import shutil; return shutil.disk_usage('/').total").text == str(
+        shutil.disk_usage("/usr").total
+    )
+
+
+def test_approval_is_of_one_hash(nova, write_tool):
+    write_tool("flip", REVERSE)
+    nova("tools", "run", "flip", "text=abc", status=3)
+    nova("tools", "approve", "flip")
+    assert nova("tools", "run", "flip", "text=abc").stdout == "cba\n"
+    write_tool("flip", REVERSE + "# changed\n")
+    nova("tools", "run", "flip", "text=abc", status=3)
+    assert [row["approval"] for row in listing("tools") if row["name"] == "flip"] == ["changed"]
