@@ -11,7 +11,7 @@ from pathlib import Path
 
 import config
 from conversation.transcript import Conversation
-from core import files, home, shipped
+from core import files, home, secrets, shipped
 from core.errors import NovaError, explain
 from core.events import Event, Notice
 from core.search import Index, overlap, stems
@@ -165,6 +165,8 @@ class Registry:
                     cache, {"reader": reader, "tools": {key: t.stored() for key, t in tools.items()}}
                 )
         self.tools = {tool.name: tool for tool in tools.values()} | self.actions
+        for name in (name for tool in tools.values() for name in tool.effects.secrets):
+            secrets.watch(name)
         if not config.SHELL_TOOL:
             self.tools.pop("shell", None)
         self._stamps, self._searched, self._texts = stamps, [], []

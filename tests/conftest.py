@@ -1,6 +1,8 @@
+import importlib.metadata
 import os
 import re
 import textwrap
+import zipfile
 
 import pytest
 from driver import Scripted, Terminal, run_nova
@@ -56,8 +58,8 @@ def nova():
 
 
 @pytest.fixture
-def terminal():
-    """Start the real program in a pseudo-terminal."""
+def terminal(server):
+    """Start the real program in a pseudo-terminal, with a model set up."""
     started = []
 
     def start(*arguments, **options):
@@ -96,3 +98,17 @@ def agent(user):
     yield make
     for each in made:
         each.executor.close()
+
+
+@pytest.fixture
+def wheels(tmp_path, settings):
+    """A package index that is a folder. It offers the real pypdf, repacked from the tests' own venv."""
+    folder = tmp_path / "wheels"
+    folder.mkdir()
+    installed = importlib.metadata.distribution("pypdf")
+    with zipfile.ZipFile(folder / f"pypdf-{installed.version}-py3-none-any.whl", "w") as wheel:
+        for file in installed.files:
+            if file.suffix != ".pyc" and file.name not in ("INSTALLER", "REQUESTED"):
+                wheel.write(file.locate(), file)
+    settings(PIP_NO_INDEX="1", PIP_FIND_LINKS=folder, PIP_CONFIG_FILE=os.devnull)
+    return folder
