@@ -40,11 +40,11 @@ class Mounts:
         self.grants, self.staging = grants, staging
         self.places: dict[Path, list[str]] = {}
         self.descriptors: list[int] = []
-        self.writable = [scratch, "/dev"]
         self.readable = [*SYSTEM, "/etc/localtime", PACKAGES, *_python_folders()]
         self._scratch = scratch
         self._ways_to_hidden = {parent for path in grants.hidden for parent in path.parents}
         self._folders = [path for path in grants.write if path not in staging.copies and path.is_dir()]
+        self.writable = [scratch, "/dev", *map(str, [*staging.folders, *self._folders])]
         self._scanned = 0
 
     def arguments(self) -> list[str]:
@@ -58,7 +58,6 @@ class Mounts:
             self._bind("--bind-fd", stand_in.resolve(), place)
         for folder in self._folders:
             self._bind("--bind-fd", folder, folder)
-        self.writable += map(str, [*self.staging.folders, *self._folders])
         self.readable += map(str, self.grants.read)
         self.places.setdefault(home.workspace(), ["--dir"])
         ordered = sorted(self.places, key=lambda place: len(place.parts))
@@ -92,7 +91,8 @@ class Mounts:
             self._add_entries(place, real)
         elif real.is_dir() or real.is_file():
             self._bind("--ro-bind-fd", real, place)
-            if real.is_dir() and not has_landlock():
+            # Landlock's leave to write in a folder extends to whatever is mounted beneath it.
+            if real.is_dir() and (not has_landlock() or any(map(place.is_relative_to, self.writable))):
                 self._mask_fifos(place, real)
 
     def _add_entries(self, place: Path, real: Path) -> None:
