@@ -149,6 +149,8 @@ class Executor:
             result.denials += [f"writing {path}" for path in jail.staging.strays(jail.mounts.places)[:5]]
             if result.ok and not result.denials:
                 jail.staging.commit(tool.name)
+        if tool.bundled and not result.ok:  # its errors are written for people, who need no line of its code
+            result.text = _plain_error(result.text)
         for stand_in, target in moved.items():
             result.text = result.text.replace(stand_in, target)
         return _with_denials(result)
@@ -200,6 +202,10 @@ def _work(jail: Jail, tool: Tool, arguments: Json, timeout: float) -> Result:
 def _compiled(source: str) -> bytes:
     with warnings.catch_warnings(action="ignore"):
         return marshal.dumps(compile(source, "<tool>", "exec", dont_inherit=True, optimize=0))
+
+
+def _plain_error(text: str) -> str:
+    return text.removeprefix("ValueError: ").rpartition("\nat line ")[0] or text
 
 
 def _with_denials(result: Result) -> Result:
