@@ -1,0 +1,1 @@
+"""What `cloud-init/vm` does. Standard library only, and nothing from the rest of Nova."""
