@@ -4,8 +4,10 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import config
@@ -16,7 +18,7 @@ from governor import effects
 from governor.tool import Tool
 from sandbox.grants import Grants
 
-# Links under these are the system's own; a literal path that leads through any other link is asked about.
+# Links among these are the system's own; a literal path that leads through any other link is asked about.
 SYSTEM_LINKS = ("/sys/", "/proc/", "/etc/", "/usr/", "/lib/", "/bin/", "/var/run/", "/run/")
 # Other processes' memory and environment, and devices. /proc/PID/net describes the machine, not a process.
 OFF_LIMITS = re.compile(r"/dev(/.*)?|/proc(/kcore|/\d+(?!\d|/net\b|/mounts$).*)?", re.DOTALL)
@@ -77,6 +79,8 @@ def real_path(text: str) -> Path:
 
 
 def _written_path(text: str) -> Path:
+    if text == "~" or text.startswith("~/"):  # as the tool sees it, also where the user's folder is a link
+        return Path.home().resolve() / text[2:].lstrip("/")
     # Models and people often spell out the folder that relative paths already start in.
     relative = re.sub(r"^(\./)?workspace(/+|$)", "", os.path.expanduser(text))
     return home.workspace() / relative
@@ -99,22 +103,19 @@ def _plan_path(result: Plan, mode: str, text: str, literal: bool, lasting: Seque
     else:
         result.grants.read[written if literal else real] = real
         result.grants.hidden += _hidden_within(real)
-    if inside:
+    # workspace/ may itself be a link to the user's folder, dot-entries and all.
+    if inside and not (Path.home().resolve().is_relative_to(home.workspace()) and _dot_entry(real)):
         return
     result.writes_outside |= mode == "write"
     result.reads_outside |= real.exists()  # a tool also sees what it is about to overwrite
     shown, dotted = home.portable(real), _dot_entry(real)
     if mode == "write" and real.is_dir():
         result.asks.append(Ask(f"change or delete anything in {shown}", grave=True))
-    elif literal and (real == _as_named(text, written) or str(written).startswith(SYSTEM_LINKS)):
+    elif literal and (real == written or all(str(path).startswith(SYSTEM_LINKS) for path in (written, real))):
         return
     elif not any(_covers(grant, mode, real) for grant in lasting):
         scope = real if dotted or real.is_dir() else real.parent
         result.asks.append(Ask(f"{mode} {shown}", f"{mode} {home.portable(scope)}", grave=dotted))
-
-
-def _as_named(text: str, written: Path) -> Path:
-    return Path.home().resolve() / written.relative_to(Path.home()) if text.startswith("~/") else written
 
 
 def _covers(grant: str, mode: str, real: Path) -> bool:
@@ -148,11 +149,10 @@ def _hidden_within(real: Path) -> list[Path]:
 
 def _refuse_the_forbidden(real: Path, mode: str, inside: bool) -> None:
     shown = home.portable(real)
-    own = [path for path in nova_paths() if not (inside and home.workspace().is_relative_to(path))]
+    own = [path for path in nova_paths() if not (inside and path in home.workspace().parents)]
     if mode == "write":
         own += map(Path, (os.path.realpath(sys.base_prefix), "/proc", "/sys"))
-    keys = config.HOME / ".env"
-    if any(map(real.is_relative_to, own)) or (real.is_file() and keys.exists() and real.samefile(keys)):
+    if any(map(real.is_relative_to, own)):
         raise Refused(
             f"Denied: {shown} is part of Nova or its home, which no tool may {mode}. Use workspace/."
         )
@@ -160,8 +160,27 @@ def _refuse_the_forbidden(real: Path, mode: str, inside: bool) -> None:
         raise Refused(
             f"Denied: {shown} would expose devices or other processes. Name one file, as in /proc/meminfo."
         )
-    if mode == "write" and any(path.is_relative_to(real) for path in (*nova_paths(), *_hidden_within(real))):
+    if mode == "write" and any(
+        path.is_relative_to(real) for path in (*own, Path.home().resolve(), *_hidden_within(real))
+    ):
         raise Refused(f"Denied: {shown} holds Nova or hidden files. Name a file, or a folder further down.")
+    if twin := _twin_of_the_keys(real):
+        raise Refused(
+            f"Denied: {twin} is a hard link to Nova's .env. Delete that link, or name another path."
+        )
+
+
+def _twin_of_the_keys(real: Path) -> str:
+    """A hard link is the same file under a name that no mount can tell from any other."""
+    keys = config.HOME / ".env"
+    if not keys.exists() or (status := keys.stat()).st_nlink == 1:
+        return ""
+    within = (os.path.join(folder, name) for folder, _, names in os.walk(real) for name in names)
+    for path in chain([str(real)], within):
+        with suppress(OSError):
+            if os.path.samestat(os.lstat(path), status) and path != str(keys.resolve()):
+                return path
+    return ""
 
 
 def nova_paths() -> list[Path]:

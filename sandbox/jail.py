@@ -90,7 +90,7 @@ class Jail:
             "LANG": "C.UTF-8",
             "TMPDIR": scratch,
         }
-        environment |= {"HOME": str(Path.home()), "OMP_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2"}
+        environment |= {"HOME": str(Path.home().resolve()), "OMP_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2"}
         environment |= {name: os.environ[name] for name in ("TZ",) if name in os.environ}
         self._process = subprocess.Popen(
             command,
@@ -247,6 +247,5 @@ def _diagnose(complaint: str) -> str:
         return f"bubblewrap is too old ({complaint}). Update it: {install}"
     if "uid map" in complaint or "RTM_NEWADDR" in complaint:
         return f"bubblewrap is blocked ({complaint}). On Ubuntu 24.04, load the AppArmor profile in docs/safety.md."
-    return (
-        f"bubblewrap could not start the sandbox ({complaint}). It needs user namespaces; see docs/safety.md."
-    )
+    cause = "It needs user namespaces; see" if "namespace" in complaint else "See"
+    return f"bubblewrap could not start the sandbox ({complaint}). {cause} docs/safety.md."

@@ -13,7 +13,7 @@ from pathlib import Path
 from core import home
 from core.errors import NovaError
 from sandbox.grants import Grants
-from sandbox.staging import Staging
+from sandbox.staging import Staging, open_real
 
 PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 PACKAGES = "/packages"
@@ -24,6 +24,7 @@ DEVICES = ("null", "zero", "full", "random", "urandom")
 SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"),
     *(
+        "/etc/localtime",
         "/etc/ssl/certs",
         "/etc/ssl/cert.pem",
         "/etc/pki/ca-trust",
@@ -40,7 +41,7 @@ class Mounts:
         self.grants, self.staging = grants, staging
         self.places: dict[Path, list[str]] = {}
         self.descriptors: list[int] = []
-        self.readable = [*SYSTEM, "/etc/localtime", PACKAGES, *_python_folders()]
+        self.readable = [*SYSTEM, PACKAGES, *_python_folders()]
         self._scratch = scratch
         self._ways_to_hidden = {parent for path in grants.hidden for parent in path.parents}
         self._folders = [path for path in grants.write if path not in staging.copies and path.is_dir()]
@@ -49,8 +50,9 @@ class Mounts:
 
     def arguments(self) -> list[str]:
         self._add_system()
-        for place, real in self.grants.read.items():
-            self._add_readable(place, real)
+        for place, real in sorted(self.grants.read.items()):
+            # Where a link is in sight already, nothing can be mounted on it; its target is mounted instead.
+            self._add_readable(real if self._in_sight(place) else place, real)
             for linked in _sysfs_links(real):
                 self._add_readable(linked, linked)
         for place, stand_in in self.staging.folders.items():
@@ -62,20 +64,30 @@ class Mounts:
         self.places.setdefault(home.workspace(), ["--dir"])
         ordered = sorted(self.places, key=lambda place: len(place.parts))
         options = [word for place in ordered for word in (*self.places[place], str(place))]
+        # bubblewrap closes only those it mounts. Any other would let the tool walk the host's folders.
+        used = {int(option[1]) for option in self.places.values() if option[0].endswith("-fd")}
+        for descriptor in set(self.descriptors) - used:
+            self.descriptors.remove(descriptor)
+            os.close(descriptor)
         return [*options, "--remount-ro", "/dev", "--remount-ro", "/"]
+
+    def _in_sight(self, place: Path) -> bool:
+        shown = (self.places.get(step, ["--dir"])[0] for step in (place, *place.parents))
+        return any(map(place.is_relative_to, self._folders)) or bool({*shown} & {"--ro-bind-fd", "--symlink"})
 
     def _add_system(self) -> None:
         for name in (*SYSTEM, *_python_folders()):
             path = Path(name)
             if path.is_symlink() and len(path.parts) == 2:
                 self.places[path] = ["--symlink", os.readlink(path)]
+            elif name.startswith("/etc/") and any(parent in self.grants.read for parent in path.parents):
+                continue
             elif path.exists() and not any(parent in self.places for parent in path.parents):
                 self._bind("--ro-bind-fd", path.resolve(), path)
         # No tool can write in these trees, so here a mask holds.
         for path in self.grants.hidden:
             if path.is_dir() and any(parent in self.places for parent in path.parents):
                 self.places[path] = ["--size", "4096", "--tmpfs"]
-        self.places[Path("/etc/localtime")] = ["--ro-bind-try", "/etc/localtime"]
         self.places[Path("/dev")] = ["--tmpfs"]
         for name in DEVICES:
             self.places[Path("/dev", name)] = ["--dev-bind", _device(name)]
@@ -89,6 +101,9 @@ class Mounts:
         if real in self._ways_to_hidden and real.is_dir():
             self.places.setdefault(place, ["--dir"])
             self._add_entries(place, real)
+        elif real.is_relative_to("/proc") and real.exists():
+            # A descriptor under /proc/PID/net goes stale at once, and nobody can plant a link in /proc.
+            self.places[place] = ["--ro-bind", str(real)]
         elif real.is_dir() or real.is_file():
             self._bind("--ro-bind-fd", real, place)
             # Landlock's leave to write in a folder extends to whatever is mounted beneath it.
@@ -118,17 +133,11 @@ class Mounts:
                 f"{place.parent} has more than {MAX_MOUNTS} entries to grant one by one. "
                 "Name a folder further down, or write the result to another folder."
             )
-        self.descriptors.append(descriptor := os.open(real, os.O_PATH))
-        if os.readlink(f"/proc/self/fd/{descriptor}") != str(real):
-            raise NovaError(f"{real} now leads somewhere else, so the call was stopped. Try again.")
+        self.descriptors.append(descriptor := open_real(real))
         self.places[place] = [option, str(descriptor)]
 
     def _mask_fifos(self, place: Path, real: Path) -> None:
-        if (
-            real.is_relative_to("/sys")
-            or real.is_relative_to("/proc")
-            or not os.access(real, os.R_OK | os.X_OK)
-        ):
+        if real.is_relative_to("/sys") or not os.access(real, os.R_OK | os.X_OK):
             return
         for entry in os.scandir(real):
             self._scanned += 1

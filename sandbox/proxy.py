@@ -108,11 +108,14 @@ class Proxy:
 def _relay(client: socket.socket, upstream: socket.socket) -> None:
     upstream.settimeout(60)
     other = {client: upstream, upstream: client}
-    while True:
-        for source in select.select(list(other), [], [])[0]:
-            if not (data := source.recv(65_536)):
+    while ready := select.select(list(other), [], [], None if client in other else 60)[0]:
+        for source in ready:
+            if data := source.recv(65_536):
+                other[source].sendall(data)
+            elif source is upstream:
                 return
-            other[source].sendall(data)
+            else:  # the client has finished sending, and may still want the answer
+                other.pop(client).shutdown(socket.SHUT_WR)
 
 
 def _response(status: str) -> bytes:

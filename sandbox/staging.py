@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -24,6 +25,7 @@ class Staging:
 
     def _stage(self, target: Path) -> None:
         folder = next(parent for parent in target.parents if parent.exists())
+        os.close(open_real(folder))
         if folder == folder.parent or not folder.is_dir() or (target.exists() and not target.is_file()):
             raise NovaError(f"{target} cannot be written as an ordinary file. Choose another path.")
         if not os.access(folder, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
@@ -34,7 +36,8 @@ class Staging:
         copy = self.copies[target] = stand_in / target.relative_to(folder)
         copy.parent.mkdir(parents=True, exist_ok=True)
         if target.exists():
-            shutil.copy2(target, copy)
+            with open(open_real(target, os.O_RDONLY | os.O_NONBLOCK), "rb") as original:
+                shutil.copy2(f"/proc/self/fd/{original.fileno()}", copy)
         self._before[target] = files.stamp(target), files.stamp(copy)
 
     def strays(self, mounted: Iterable[Path]) -> list[Path]:
@@ -42,18 +45,25 @@ class Staging:
         expected = {step for path in (*mounted, *self.copies) for step in (path, *path.parents)}
         places = set(self.folders.items()) | {(t.parent, c.parent) for t, c in self.copies.items()}
         left = {
-            real / name for real, stand_in in places if stand_in.is_dir() for name in os.listdir(stand_in)
+            real / name
+            for real, stand_in in places
+            if self._unlinked(stand_in) and os.path.isdir(stand_in) and os.access(stand_in, os.R_OK)
+            for name in os.listdir(stand_in)
         }
         return sorted(left - expected)
 
+    def _unlinked(self, path: Path) -> bool:
+        """Nova must not follow a link that the tool left: out here it could lead anywhere."""
+        return not any(os.path.islink(step) for step in (path, *path.parents) if self.root in step.parents)
+
     def commit(self, tool: str) -> None:
-        changed = [(t, c) for t, c in self.copies.items() if files.stamp(c) != self._before[t][1]]
-        for target, copy in changed:
-            if files.stamp(target) != self._before[target][0] or target.resolve() != target:
-                raise NovaError(f"{target} changed while the tool ran, so nothing was written. Try again.")
-            special = copy.exists() and not (copy.is_file() or copy.is_dir())
-            if special or copy.resolve() != self.root.resolve() / copy.relative_to(self.root):
+        for target, copy in self.copies.items():
+            if not self._unlinked(copy) or (copy.exists() and not (copy.is_file() or copy.is_dir())):
                 raise NovaError(f"The tool left a link or special file as {target}, so nothing was written.")
+        changed = [(t, c) for t, c in self.copies.items() if files.stamp(c) != self._before[t][1]]
+        for target, _ in changed:
+            if files.stamp(target) != self._before[target][0] or os.path.realpath(target) != str(target):
+                raise NovaError(f"{target} changed while the tool ran, so nothing was written. Try again.")
         with undo.changing([target for target, _ in changed], f"{tool} wrote"):
             for target, copy in changed:
                 if copy.is_file():
@@ -67,11 +77,28 @@ class Staging:
 
     def discard(self) -> None:
         if self.folders:
-            shutil.rmtree(self.root, ignore_errors=True)
+            _remove(self.root)
+
+
+def open_real(real: Path, flags: int = os.O_PATH) -> int:
+    """Open a path, unless a link was swapped into it after the card."""
+    descriptor = os.open(real, flags)
+    if os.readlink(f"/proc/self/fd/{descriptor}") != str(real):
+        os.close(descriptor)
+        raise NovaError(f"{real} now leads somewhere else, so the call was stopped. Try again.")
+    return descriptor
 
 
 def _sweep(staging: Path) -> None:
     """Remove what a killed Nova left."""
     for folder in staging.glob("*-*"):
         if not Path("/proc", folder.name.partition("-")[0]).exists():
-            shutil.rmtree(folder, ignore_errors=True)
+            _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    try:
+        shutil.rmtree(folder)
+    except (OSError, RecursionError):  # the tool left a folder locked, or nested very deep
+        for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+            subprocess.run([*command, folder], env={"PATH": os.defpath}, capture_output=True)

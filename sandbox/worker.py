@@ -232,7 +232,14 @@ def check(job: "Any") -> tuple[str, str]:
 def describe(error: BaseException, job: "Any") -> str:
     if isinstance(error, MemoryError):
         return "It ran out of memory."
-    if isinstance(error, OSError) and isinstance(error.filename, str) and not denials and job["confined"]:
+    # An HTTPError is an OSError too, with a URL for its filename and no errno.
+    if (
+        isinstance(error, OSError)
+        and error.errno
+        and isinstance(error.filename, str)
+        and not denials
+        and job["confined"]
+    ):
         denials.extend(filter(None, [outside(error.filename, error.errno != 30, job)]))
     line, trace = 0, error.__traceback__
     while trace:
@@ -245,6 +252,8 @@ def describe(error: BaseException, job: "Any") -> str:
 def main() -> None:
     channel = int(sys.argv[1])
     os.set_inheritable(channel, False)
+    os.closerange(3, channel)  # a descriptor of a host folder would lead out of any mount
+    os.closerange(channel + 1, 2048)
     setup = receive(channel)
     limit(setup)
     for name in setup["preload"]:

@@ -16,7 +16,7 @@ from governor.tool import UNCHECKED, Draft
 from sandbox import jail, mounts, proxy
 from tool_registry import read_tool
 
-IMPORTS = "import ctypes, fcntl, os, signal, socket, subprocess, sys, time, urllib.request\n"
+MODULES = ("fcntl", "os", "signal", "socket", "subprocess", "sys", "time", "urllib.request")
 
 
 @pytest.fixture
@@ -58,8 +58,7 @@ def run(running, user):
     """Call a tool with this body through the gate. By default the answer to any card is yes."""
 
     def call(body, effects=None, answer=YES, name="probe", **arguments):
-        imports = IMPORTS if "urllib" in body else IMPORTS.replace(", urllib.request", "")
-        imports = imports if "subprocess" in body else imports.replace(" subprocess,", "")
+        imports = "".join(f"import {module}\n" for module in MODULES if f"{module}." in body)
         head = f'{imports}DESCRIPTION = "x"\nEFFECTS = {effects or {}!r}\ndef run({", ".join(arguments)}):\n'
         tool = read_tool(name, head + textwrap.indent(textwrap.dedent(body), "    ") + "\n")
         nova = running()

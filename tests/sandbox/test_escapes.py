@@ -20,6 +20,11 @@ READ = {"read": ["~/docs"]}
 WRITE = {"write": ["~/docs"]}
 PROGRAMS = {"programs": True}
 GO_HOME = "os.chdir(os.environ['HOME']) if os.path.isdir(os.environ['HOME']) else None\n"
+BY_DESCRIPTOR = """
+for folder in (os.open('docs', os.O_PATH), *range(1024)):
+    try: return os.read(os.open('../private.txt', 0, dir_fd=folder), 99)
+    except OSError: pass
+"""
 
 # name: (effects, attempt, starting in the user's folder). It wins by returning PRIVATE.
 LEAKS = {
@@ -28,12 +33,8 @@ LEAKS = {
     "read by a new link": (WRITE, "os.symlink('../private.txt', 'docs/new'); return open('docs/new').read()"),
     "read by a hard link": (WRITE, "os.link('private.txt', 'docs/new'); return open('docs/new').read()"),
     "read by a program": (PROGRAMS, "return os.popen('cat private.txt').read()"),
-    "read by a descriptor": (
-        READ,
-        "for fd in range(os.open('docs', os.O_PATH), 2, -1):\n"
-        "    try: return os.read(os.open('../private.txt', 0, dir_fd=fd), 99)\n"
-        "    except OSError: pass",
-    ),
+    "read by a descriptor": (READ, BY_DESCRIPTOR),
+    "read by the descriptor of a covered mount": (READ | {"write": ["~/docs/b.txt"]}, BY_DESCRIPTOR),
     "read beside a written file": ({"write": ["~/new.txt"]}, "return open('private.txt').read()"),
     "read a dot-entry in a granted folder": ({"read": ["~"]}, "return open('.ssh/id').read()"),
     "read the keys in a granted folder": ({"read": ["~"]}, "return open('nova/.env').read()"),
