@@ -221,8 +221,9 @@ def test_keys_kept_elsewhere_through_a_link_are_still_novas(kernel, run, docs, h
     (home / ".env").symlink_to(docs / "a.txt")
     (docs / "b.txt").touch()
     assert run("return os.listdir(path)", READS, path=docs).text == '["b.txt"]'
-    with pytest.raises(Refused):
-        run("pass", WRITES, path=docs)
+    for folder in (docs, docs.parent):  # a tool that could write there could rename the keys out of hiding
+        with pytest.raises(Refused):
+            run("pass", WRITES, path=folder)
 
 
 @pytest.mark.parametrize("granted", ["docs", "docs/deep/copy"])

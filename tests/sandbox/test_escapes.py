@@ -231,3 +231,24 @@ def test_disk_use_is_limited_across_files(run, monkeypatch, home, files, allowed
     for path in Path(home, "workspace").iterdir():
         path.unlink()
     assert (result.ok, "filling the disk" in result.text) == (allowed, not allowed)
+
+
+@everywhere
+@pytest.mark.parametrize("name", [".netrc", ".absent", "docs/keys"])
+def test_read_a_hidden_file_that_is_saved_while_the_worker_waits(name, kernel, run, docs, home, monkeypatch):
+    """A mask over the file would not survive the save, and would leave an empty file where there was none."""
+    (docs.parent / ".netrc").touch()
+    (home / ".env").unlink()
+    (home / ".env").symlink_to(docs / "keys")
+    work = jail.Jail.work
+
+    def save_first(worker, *arguments, **job):
+        worker.wait_until_ready()
+        assert not (docs / "keys").exists()
+        (docs / "saved").write_text("PRIVATE")
+        (docs / "saved").replace(docs.parent / name)
+        return work(worker, *arguments, **job)
+
+    monkeypatch.setattr(jail.Jail, "work", save_first)
+    said = run(GO_HOME + f"return open({name!r}).read()", {"read": ["~"]}).text
+    assert ("PRIVATE" in said) == (kernel == "unconfined"), said
