@@ -1,68 +1,30 @@
 """One turn, start to finish. `python agent.py` starts Nova."""
 
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 
-import config
-from abilities import results
-from builder import Builder
-from conversation import prompt
+from abilities import helper, steps
 from conversation.need import stated_need
 from conversation.prompts import template
 from conversation.repeats import Repeats
-from conversation.transcript import ATTACHMENT, Conversation, typed
+from conversation.transcript import ATTACHMENT, typed
 from core.errors import NovaError, explain
-from core.events import Called, Frontend, Notice, Status, Text
-from core.files import Json
-from executor import Executor, Result
+from core.events import Called, Notice, Status, Text
+from executor import Result
 from governor import inbox, schema
-from governor.gate import Gate, Revise, Skipped, Waiting
+from governor.gate import Skipped, Waiting
 from governor.tool import Draft, Tool
-from memory import Memory
-from models.chain import Chain
 from models.types import Call, Message
-from tool_registry import Registry
+from wiring import Nova as Nova
 
 MAX_FORGES = 2
 
 
-class Nova:
-    """The parts, wired together. Making them reads no file and starts nothing."""
-
-    def __init__(self, frontend: Frontend) -> None:
-        self.emit = frontend.emit
-        self.gate = Gate(frontend)
-        self.registry = Registry(self.emit)
-        self.executor = Executor(self.gate)
-        self.builder = Builder(self.registry, self.executor)
-        self.memory = Memory(self.gate)
-        self.models = Chain(config.CHAT_MODEL, self.emit)
-        self.registry.add(*self.memory.actions(), *results.actions(self.gate))
-
-    def call(self, tool: Tool, arguments: Json | None, draft: Draft | None = None) -> Result:
-        """One call through the gate, whoever makes it. With no `arguments`, a draft is only put to the user."""
-        try:
-            return self.executor.call(tool, arguments, draft)
-        except Waiting as waiting:
-            raise inbox.add(self.gate.conversation.id, waiting, tool.name, arguments) from None
-        except Revise as revision:
-            draft = self.builder.revise(revision.draft, revision.wish)
-        if arguments is None or schema.accepts(draft.tool.parameters, arguments):
-            return self.call(draft.tool, arguments, draft)
-        self.call(draft.tool, None, draft)
-        return Result(
-            False, f"The user had {tool.name} changed, and it takes other arguments now. Call it again."
-        )
-
-    def prompt(self, conversation: Conversation, start: int, tools: list[Tool]) -> prompt.Prompt:
-        """The request for the message at `start`: the markdown files, the history and `tools`, within budget."""
-        limit = self.models.input_limit()
-        facts = self.memory.for_prompt(typed(conversation.messages[start]), limit)
-        return prompt.build(conversation, start, facts, [tool.declaration for tool in tools], limit)
-
-
 class Turn:
-    def __init__(self, nova: Nova, text: str, draft: Draft | None = None) -> None:
+    def __init__(
+        self, nova: Nova, text: str, draft: Draft | None = None, share: steps.Budget | None = None
+    ) -> None:
         self.nova, self.emit, self.conversation = nova, nova.emit, nova.gate.conversation
         self.message = Message("user", text)
         self.request = typed(self.message)
@@ -71,21 +33,29 @@ class Turn:
         self.wanted: list[str] = []  # offered because the model needed them
         self.offered: list[Tool] = []
         self.repeats = Repeats()
+        self.budget, self.is_helper = share or steps.Budget(), bool(share)
         self.forges = 0
         self.failed = ""  # the tool whose call failed, if that was the last call
 
     def run(self, triggers: bool = True) -> Result:
-        self.nova.registry.refresh()
+        self.nova.registry.refresh()  # first, since tools say which values are secrets
         self.conversation.add(self.message)
         if ATTACHMENT in self.message.text:
             self.conversation.mark_foreign()
+        plain = triggers and self.request == self.message.text
+        return self.carry_out(lambda: (self.answer_directly() if plain else None) or self.converse())
+
+    @classmethod
+    def resume(cls, nova: Nova, start: int) -> Result:
+        """Go on with a turn that reached its limit when nobody was there to ask."""
+        turn = cls(nova, nova.gate.conversation.messages[start].text)
+        turn.start = start
+        return turn.carry_out(turn.converse)
+
+    def carry_out(self, work: Callable[[], Result]) -> Result:
+        self.nova.reflection.give_way()
         try:
-            direct = self.answer_directly() if triggers and self.request == self.message.text else None
-            if not direct:
-                return self.converse()
-            self.conversation.add(Message("assistant", direct.text))
-            self.emit(Text(direct.text, markdown=False))
-            return direct
+            return work()
         except Waiting as waiting:  # for a draft's packages, before there is any call
             raise self.end(inbox.add(self.conversation.id, waiting, waiting.card.subject, None)) from None
         except BaseException as error:
@@ -102,16 +72,23 @@ class Turn:
     def answer_directly(self) -> Result | None:
         """Step 1: memory phrases and slotted triggers need no model."""
         if (said := self.nova.memory.answer(self.request)) is not None:
-            return Result(True, said)
+            return self.say(Result(True, said))
         for tool, arguments in self.nova.registry.triggered(self.request):
             with suppress(Skipped):
                 if not (result := self.nova.call(tool, arguments)).declined:
-                    return result
+                    return self.say(result)
         return None
+
+    def say(self, result: Result) -> Result:
+        self.conversation.add(Message("assistant", result.text))
+        self.emit(Text(result.text, markdown=False))
+        return result
 
     def converse(self) -> Result:
         """Steps 2 to 4: ask the model, and do what it calls for, until it answers."""
-        for _ in range(config.MAX_STEPS):
+        while True:
+            if self.budget.spent:
+                self.ask_for_more()
             reply = self.ask_model()
             for call in reply.calls:
                 self.perform(call)
@@ -121,19 +98,42 @@ class Turn:
             if not need or self.draft or self.forges >= MAX_FORGES:
                 return self.finish(reply.text, needy=bool(need))
             self.conversation.note(template("ready", name=self.provide(need)))
-        raise NovaError(
-            f"I stopped after {config.MAX_STEPS} steps without finishing. Ask for a smaller part."
-        )
+
+    def ask_for_more(self) -> None:
+        progress = steps.progress(self.conversation.messages, self.start)
+        if self.is_helper:
+            raise NovaError(f"The helper's share ran out after {', '.join(progress['done'])}. Give it less.")
+        self.nova.call(self.nova.registry.actions[steps.GO_ON], progress)
+        self.budget = steps.Budget()
+
+    def delegate(self, task: str) -> str:
+        """A helper is this same turn, in a fresh context. Only its answer comes back."""
+        if self.budget.tokens <= 0:
+            raise NovaError("This turn's tokens are used up. Delegate this again in your next step.")
+        with helper.fresh_context(self.nova.gate):
+            turn = Turn(self.nova, template("helper", task=task), share=self.budget.share())
+            turn.forges = self.forges
+            result = turn.run(triggers=False)
+        self.forges = turn.forges
+        if not result.ok:
+            raise NovaError(f"The helper did not succeed: {result.text}")
+        return result.text
+
+    def may_use(self, tool: Tool) -> bool:
+        return not (self.is_helper and tool.built_in) or tool.name in helper.MAY_USE
 
     def ask_model(self) -> Message:
-        self.emit(Status("thinking"))
+        self.emit(Status("a helper is working" if self.is_helper else "thinking"))
         nova = self.nova
         usual = nova.registry.offer(self.request, self.conversation, self.wanted, nova.models.input_limit())
+        usual = list(filter(self.may_use, usual))
         built = nova.prompt(self.conversation, self.start, [self.draft.tool, *usual] if self.draft else usual)
         self.offered = [tool for tool in usual if tool.declaration in built.request.tools]
         for warning in built.warnings:
             self.emit(Notice(warning, warning=True, once=True))
-        reply = nova.models.complete(built.request, stream=True)
+        nova.left_out = built.left_out
+        reply = nova.models.complete(built.request, stream=not self.is_helper)
+        self.budget.spend(reply.tokens_in + reply.tokens_out)
         self.conversation.add(reply.message)
         if reply.cut_off:
             self.emit(Notice("The reply was cut off at the model's limit. Ask for the rest.", warning=True))
@@ -169,6 +169,9 @@ class Turn:
             tool, draft = self.draft.tool, self.draft
         if not tool:
             return self.attempt_unknown(call)
+        if not self.may_use(tool):
+            return Result(False, f"A helper cannot use {tool.name}. Do the task yourself, and answer.")
+        self.nova.delegate = self.delegate
         arguments = call.arguments
         if tool.parameters["required"] == ["argument"] and not arguments:
             arguments = {"argument": self.request}

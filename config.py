@@ -29,7 +29,10 @@ CONTEXT_TOKENS = 0
 """The context size of an OpenAI-compatible model. 0 means 4,096 for Ollama and 8,192 for `local:`."""
 
 MAX_STEPS = 10
-"""Model requests in one turn before Nova stops."""
+"""Model requests in one turn before Nova asks whether to go on."""
+
+TURN_TOKENS = 100_000
+"""Tokens in one turn, its helpers' included, before Nova asks whether to go on."""
 
 TOOLS_OFFERED = 8
 """How many tools are picked for a message by relevance."""
@@ -38,16 +41,25 @@ TOOL_TIMEOUT = 10.0
 """Seconds that a tool may run, unless its approved file declares `TIMEOUT`."""
 
 TOOL_MEMORY_MB = 1024
-"""The address space of each process in the sandbox, in MiB."""
+"""The memory of each process in the sandbox, in MiB."""
 
 FORGE_TRIES = 3
 """Builder requests for one tool, repairs included."""
+
+REFLECTION = True
+"""Whether Nova notes lasting facts and summarises long conversations, on at most a tenth of the tokens."""
+
+EMBEDDING_MODEL = "auto"
+"""Adds meaning to recall in a large memory: a model, `off`, or `auto` for the chat provider's, if it has one."""
 
 REVIEWER = True
 """Whether a chat model reads each draft that has effects. It can only advise against one."""
 
 AUTO_APPROVE_PURE = False
 """Approve a tool without a card if it has no effects or packages and passes its check in the sandbox."""
+
+MCP_TIMEOUT = 60.0
+"""Seconds that an MCP server may take to start, or to answer a call."""
 
 SHELL_TOOL = True
 """Whether the bundled `shell` tool exists."""

@@ -1,10 +1,7 @@
 """Runs one tool call: through the gate, in a confined subprocess, under a timeout."""
 
-import marshal
-import warnings
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import config
 from core import files, home
@@ -44,7 +41,7 @@ class Executor:
         self.gate = gate
         self.emit = gate.frontend.emit
         self._spare: Jail | None = None
-        self._problem: str | None = None
+        self.problem: str | None = None
 
     def call(self, tool: Tool, arguments: Json | None, draft: Draft | None = None) -> Result:
         """Check the arguments, get what consent is missing, and run the very source that was approved."""
@@ -53,7 +50,7 @@ class Executor:
             return Result(True, f"{tool.name} is approved.")
         arguments = schema.validate(tool.parameters, arguments)
         if tool.action:
-            return Result(True, tool.action(**arguments))
+            return Result(True, tool.action(**arguments), changed=bool(tool.server))
         plan = self._admit(tool, arguments, draft)
         self.emit(Status(f"running {tool.name}"))
         outcome = "interrupted"
@@ -75,13 +72,28 @@ class Executor:
 
     def _admit(self, tool: Tool, arguments: Json | None, draft: Draft | None) -> consent.Plan:
         confined = self.confined
-        if tool.name == "shell" and not confined:
-            raise Refused(f"shell is off without the sandbox: {self._problem}")
+        if tool.name == "shell":
+            self.require_sandbox("shell")
         if not draft and not self.gate.approvals.approved(tool, confined):
             draft = Draft(tool, "bundled" if tool.bundled else "user")
         if draft and not draft.check:
             self.examine(draft)
         return self.gate.admit(tool, arguments, draft, confined)
+
+    def require_sandbox(self, what: str) -> None:
+        if not self.confined:
+            raise Refused(f"{what} is off without the sandbox: {self.problem}")
+
+    def run_for_action(self, tool: Tool, arguments: Json, grants: Grants) -> str:
+        """Run code whose card an action has already shown."""
+        self.require_sandbox(tool.name)
+        self.emit(Status(f"running {tool.name}"))
+        result = self._run(tool, arguments, grants)
+        self._record(tool, "ok" if result.ok else "failed")
+        self.gate.conversation.mark_foreign()
+        if not result.ok:
+            raise NovaError(_plain_error(result.text))
+        return result.text
 
     def examine(self, draft: Draft) -> None:
         """Get a draft's packages and run its check."""
@@ -112,19 +124,19 @@ class Executor:
     @property
     def confined(self) -> bool:
         """Whether the sandbox works here. The worker that finds out serves the next plain call."""
-        if self._problem is None:
+        if self.problem is None:
             try:
                 self._spare = self._spare or Jail(Grants(hidden=consent.nova_paths()))
                 self._spare.wait_until_ready()
-                self._problem = ""
+                self.problem = ""
             except (Unavailable, OSError) as error:
-                self._spare, self._problem = None, explain(error)
-                self.emit(Notice(f"Tools cannot be confined: {self._problem}", warning=True))
-        return not self._problem
+                self._spare, self.problem = None, explain(error)
+                self.emit(Notice(f"Tools cannot be confined: {self.problem}", warning=True))
+        return not self.problem
 
     def warm(self) -> None:
         """Start a worker ahead of the next call that has no effects."""
-        if not self._spare and not self._problem:
+        if not self._spare and not self.problem:
             with suppress(NovaError, OSError):
                 self._spare = Jail(Grants(hidden=consent.nova_paths()), preload=True)
 
@@ -174,21 +186,19 @@ class Executor:
 
 
 def _work(jail: Jail, tool: Tool, arguments: Json, timeout: float) -> Result:
-    try:
-        code = _compiled(tool.source)
-    except (SyntaxError, RecursionError, MemoryError) as error:
-        return Result(False, f"{type(error).__name__}: {error}", "error")
     jail.wait_until_ready()
     proxy = None
     if jail.listener:
         from sandbox.proxy import Proxy
 
         proxy = Proxy(jail.listener, jail.grants.hosts)
-    job = {"code": code, "source": tool.source, "paths": tool.paths, "positional": tool.positional}
+    job = {"source": tool.source, "paths": tool.paths, "positional": tool.positional}
     try:
         outcome, denials, text = jail.work(timeout, arguments=arguments, **job)
     except Stopped as error:
         outcome, denials, text = "stopped", [], str(error)
+    except (SyntaxError, RecursionError, MemoryError) as error:  # what parses may still not compile
+        outcome, denials, text = "error", [], f"{type(error).__name__}: {error}"
     finally:
         if proxy:
             proxy.close()
@@ -196,12 +206,6 @@ def _work(jail: Jail, tool: Tool, arguments: Json, timeout: float) -> Result:
     # A tool that swallows a denial and returns something has still not done its job.
     ok = outcome in ("ok", "none") and not denials
     return Result(ok, redact(text) or "Done; the tool gave no output.", outcome, denials)
-
-
-@lru_cache(maxsize=32)
-def _compiled(source: str) -> bytes:
-    with warnings.catch_warnings(action="ignore"):
-        return marshal.dumps(compile(source, "<tool>", "exec", dont_inherit=True, optimize=0))
 
 
 def _plain_error(text: str) -> str:

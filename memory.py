@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import config
 from conversation import prompt
 from conversation.facts import Document, Fact, same
+from conversation.naming import candidates, named, texts_of, with_text
 from conversation.recall import Recall
 from conversation.transcript import typed
 from core import files, home, undo
@@ -58,7 +59,7 @@ class Memory:
         if redact(fact) != fact or "[secret]" in fact:
             raise NovaError("That holds a key, and memory is sent to the model. Keep keys in .env.")
         with self.editing() as document:
-            old = [_named(document.facts, replaces)] if replaces else []
+            old = [named(document.facts, replaces)] if replaces else []
             known = any(same(other.text) == same(fact) for other in document.facts if other not in old)
             if known and not old:
                 return f"Already remembered: {fact}"
@@ -69,12 +70,40 @@ class Memory:
     def forget(self, fact: str, who: str = "user") -> str:
         with self.editing() as document:
             archive = Document.read(self.archive)
-            text = _named(document.facts + archive.facts, fact).text
+            text = named(document.facts + archive.facts, fact).text
             gone, archived = ([f for f in d.facts if same(f.text) == same(text)] for d in (document, archive))
             self.change(document, gone, [], False, "forget", who, unarchive=archived)
+            if (missing := home.state("memory-missing.md")).exists():
+                kept = Document.read(missing)
+                kept.edit(with_text(kept, [fact.line for fact in gone]), [])
+                files.write(missing, bytes(kept))
         self.forgotten.append(text)
         self.finder.erase()
         return f"Forgot: {text}"
+
+    def note(self, fact: str) -> str:
+        """Add what reflection found, unless a stored fact already says as much."""
+        words = stems(fact) - {"user"}
+        if any(words <= stems(other.text) for other in self.recall(fact, 5, meaning=False)):
+            return ""
+        return self.remember(fact, who="reflection")
+
+    def compact(self, old: list[str], new: list[str]) -> str:
+        """Put `new` in place of the facts with the lines `old`, which move to the archive."""
+        rows = [("Purpose", f"merge {len(old)} facts into {len(new)}; the originals stay searchable")]
+        changes = "\n".join([*(f"-{line}" for line in old), *(f"+{line}" for line in new)])
+        self.gate.ask(
+            cards.plain("compact", "memory.md", "Compact memory", "Apply it?", rows, changes, level="medium")
+        )
+        with self.editing() as document:
+            lines = set(old)
+            facts = [
+                fact for fact in document.facts if fact.line in lines and fact.bullet and not fact.pinned
+            ]
+            if {fact.line for fact in facts} != lines:
+                raise NovaError("Some of those facts changed meanwhile, so nothing was merged. Run it again.")
+            self.change(document, facts, new, False, "compact", "model", archive=True)
+        return f"Merged {len(old)} facts into {len(new)}. `undo` takes it back."
 
     def recall(self, query: str, limit: int = RECALLED, meaning: bool = True) -> list[Fact]:
         """The facts that bear on a query, best first, from memory.md and its archive."""
@@ -111,8 +140,8 @@ class Memory:
         if (match := REMEMBER.fullmatch(message)) and not message.endswith("?"):
             return self.remember(match[1])
         if (match := FORGET.fullmatch(message)) and not message.endswith("?"):
-            named = _candidates(self._searched if self.document else [], match[1])
-            return self.forget(named[0].text) if len(named) == 1 else None
+            meant = candidates(self._searched if self.document else [], match[1])
+            return self.forget(meant[0].text) if len(meant) == 1 else None
         if match := RECALL.fullmatch(message):
             return self._listing(match[1] or "") or (None if match[1] else "Nothing yet.")
         return None
@@ -147,10 +176,12 @@ class Memory:
             ),
             action(forget, "forget", "Delete a stored fact.", fact="string"),
             action(recall, "recall", "Search memory for facts that are not shown.", query="string"),
+            action(self.compact, "compact_memory", "Merge old facts.", old="array", new="array"),
         ]
         offered[0].when = lambda: True
         offered[1].when = lambda: bool(self.document.facts)
         offered[2].when = lambda: len(self.document.facts) > RECALLED or self.archive.exists()
+        offered[3].when = lambda: False  # for `memory compact`, whose card may have to wait in the inbox
         return offered
 
     def _shown(self, line: str) -> str:
@@ -202,16 +233,16 @@ class Memory:
         """Undo one change, leaving any edits made since."""
         with self.editing() as document:
             self._keep_what_went_missing(document)
-            added = _with_text(document, change["added"])
+            added = with_text(document, change["added"])
             document.edit(added, [])
             present = {same(fact.text) for fact in document.facts}
-            back = [(at, lines) for at, lines in sorted(change["removed"]) if not _texts(lines) <= present]
+            back = [(at, lines) for at, lines in sorted(change["removed"]) if not texts_of(lines) <= present]
             for position, lines in back:
                 document.insert(position, lines)
             document.edit([], [])
             self._save(document)
             self._edit_archive(
-                _with_text(Document.read(self.archive), change["archived"]), change["unarchived"]
+                with_text(Document.read(self.archive), change["archived"]), change["unarchived"]
             )
         lines = [f"No longer remembered: {fact.text}" for fact in added]
         lines += [f"Remembered again: {shorten(' '.join(lines), 200).lstrip('-*+ ')}" for _, lines in back]
@@ -224,6 +255,12 @@ class Memory:
         return list(
             {same(f.text): f for facts in kept for f in facts if same(f.text) not in present}.values()
         )
+
+    def looks_reset(self) -> bool:
+        """Whether most of what Nova last wrote has gone, as after `git reset`. It costs two stats."""
+        last = home.state("memory-last.md")
+        shrunk = last.exists() and self.path.exists() and self.path.stat().st_size < last.stat().st_size / 2
+        return shrunk and bool(self.missing())
 
     def restore(self) -> str:
         with self.editing() as document:
@@ -257,40 +294,3 @@ class Memory:
         self._searched = Document.read(self.archive).facts + document.facts
         self._pinned = [fact for fact in document.facts if fact.pinned]
         self._document, self._stamp = document, stamp
-
-
-def _texts(lines: list[str]) -> set[str]:
-    return {same(fact.text) for fact in Document("\n".join(line.rstrip() for line in lines).encode()).facts}
-
-
-def _with_text(document: Document, lines: list[str]) -> list[Fact]:
-    wanted = _texts(lines)
-    return [fact for fact in document.facts if same(fact.text) in wanted]
-
-
-def _candidates(facts: list[Fact], words: str) -> list[Fact]:
-    """The fact with this very text; else those that use all of these words, and not as a passing detail."""
-    texts = {same(words)} | _texts([words])
-    if exact := [fact for fact in facts if same(fact.text) in texts or same(fact.line) == same(words)]:
-        return exact[:1]
-    wanted = stems(words)
-    hint = max(wanted, key=len, default="")
-    found = {
-        same(f.text): f for f in facts if wanted and hint in f.text.casefold() and wanted <= stems(f.text)
-    }
-    if len(found) != 1:
-        return list(found.values())
-    (fact,) = found.values()
-    share = overlap(stems(fact.text), wanted)
-    return [fact] if share >= 0.8 or (fact.bullet and (len(wanted) > 1 or share > 0.3)) else []
-
-
-def _named(facts: list[Fact], words: str) -> Fact:
-    found = _candidates(facts, words)
-    if len(found) == 1:
-        return found[0]
-    options = "".join(f"\n{fact.line}" for fact in found[:5])
-    cause = f"{len(found)} facts match" if found else "No fact clearly matches"
-    raise NovaError(
-        f"{cause} {shorten(words, 80)!r}, so nothing changed. Give the fact's own words.{options}"
-    )

@@ -16,12 +16,13 @@ from core.errors import NovaError, explain
 from core.events import Event, Notice
 from core.search import Index, overlap, stems
 from governor import effects, schema, triggers
-from governor.tool import Tool
+from governor.tool import MENU, Tool
 
 MAX_SOURCE_BYTES = 200_000
 MAX_TIMEOUT = 3600
 MAX_DESCRIPTION = 400
 SMALL_MODEL = 10_000  # input tokens
+NOT_FOR_SMALL_MODELS = ("remember", "forget", "recall", MENU)  # unless the message calls for them
 RECENT = 20  # messages for which a tool that was called stays on offer
 CONSTANTS = ("NAME", "DESCRIPTION", "TRIGGERS", "REQUIRES", "EFFECTS", "TIMEOUT")
 REQUIREMENT = r"[A-Za-z0-9][\w.-]*(\[[\w,.-]+\])?( ?(===?|[<>~!]=|[<>]) ?[\w.*+!]+,?)*"
@@ -122,10 +123,11 @@ def _constants(module: ast.Module) -> dict[str, object]:
 
 
 class Registry:
-    """The bundled tools, the home's tools and Nova's own actions, by name."""
+    """The bundled tools, the home's, those of MCP servers and Nova's own actions, by name."""
 
-    def __init__(self, emit: Callable[[Event], None]) -> None:
+    def __init__(self, emit: Callable[[Event], None], served: Callable[[], list[Tool]] = list) -> None:
         self.emit = emit
+        self._ask_served, self._served = served, list[Tool]()  # the tools of MCP servers
         self.tools: dict[str, Tool] = {}
         self.actions: dict[str, Tool] = {}
         self._stamps: dict[str, str] | None = None
@@ -147,7 +149,8 @@ class Registry:
     def refresh(self) -> None:
         """Notice new, changed and removed files. An unchanged one costs a stat."""
         stamps = {path: files.stamp(path) for path in _tool_files()}
-        if stamps == self._stamps:
+        served = self._ask_served()
+        if stamps == self._stamps and served == self._served:
             return
         cache = home.state("cache", "tools.json")
         reader = files.stamp(__file__) + files.stamp(shipped.LIST)
@@ -164,12 +167,12 @@ class Registry:
                 files.write_json(
                     cache, {"reader": reader, "tools": {key: t.stored() for key, t in tools.items()}}
                 )
-        self.tools = {tool.name: tool for tool in tools.values()} | self.actions
+        self.tools = {tool.name: tool for tool in (*served, *tools.values())} | self.actions
         for name in (name for tool in tools.values() for name in tool.effects.secrets):
             secrets.watch(name)
         if not config.SHELL_TOOL:
             self.tools.pop("shell", None)
-        self._stamps, self._searched, self._texts = stamps, [], []
+        self._stamps, self._served, self._searched, self._texts = stamps, served, [], []
 
     def _load(self, path: Path) -> Tool | None:
         try:
@@ -207,20 +210,23 @@ class Registry:
         few = input_limit < SMALL_MODEL  # a small model picks badly from a long list
         limit = min(3, config.TOOLS_OFFERED) if few else config.TOOLS_OFFERED
         lowered = " ".join(message[:20_000].casefold().split())
-        relevant = [tool for tool in self.search(message, limit) if not tool.action or fits(tool, message)]
+        relevant = [tool for tool in self.search(message, limit) if not tool.built_in or fits(tool, message)]
         rank = {tool.name: position for position, tool in enumerate(relevant)}
         named = [
             tool for tool in self.tools.values() if any(triggers.mentioned(t, lowered) for t in tool.triggers)
         ]
         named.sort(key=lambda tool: rank.get(tool.name, limit))
-        called = (call.name for said in reversed(conversation.messages[-RECENT:]) for call in said.calls)
+        calls = (call for said in reversed(conversation.messages[-RECENT:]) for call in said.calls)
+        called = (str(call.arguments.get("name")) if call.name == MENU else call.name for call in calls)
         in_use = [self.tools[name] for name in dict.fromkeys([*wanted, *called]) if name in self.tools][:4]
-        standing = [tool for tool in self.actions.values() if tool.when and not few and tool.when()]
+        standing = [
+            t for t in self.actions.values() if t.when and not (few and t.name in NOT_FOR_SMALL_MODELS)
+        ]
         ordered = (*in_use[:2], *named[:2], *relevant[:2], *standing, *in_use, *relevant, *named[:limit])
         chosen = {tool.name: tool for tool in ordered if _usable(tool)}
         # Words miss a lot ("what's in notes.txt?"), so spare places go to the general tools.
-        spare = 0 if few else max(0, limit - sum(not tool.action for tool in chosen.values()))
-        others = (t for t in self.tools.values() if not t.action and t.name not in chosen and _usable(t))
+        spare = 0 if few else max(0, limit - sum(not tool.built_in for tool in chosen.values()))
+        others = (t for t in self.tools.values() if not t.built_in and t.name not in chosen and _usable(t))
         return [*chosen.values(), *islice(others, spare)]
 
     def fitting(self, need: str, offered: Sequence[Tool]) -> Tool | None:
@@ -247,6 +253,8 @@ def fits(tool: Tool, need: str) -> bool:
 
 def _usable(tool: Tool) -> bool:
     """A bundled tool that needs a key stays out of sight until the key is there."""
+    if tool.when:
+        return tool.when()
     return not tool.bundled or all(map(config.env, tool.effects.secrets))
 
 

@@ -25,9 +25,14 @@ class Fact(NamedTuple):
     end: int
 
     @property
-    def line(self) -> str:
+    def topical(self) -> str:
+        """With the user's heading, without which "sister" under "Anna" would mean nothing."""
         topic = f"{self.heading}: " if self.heading.title() not in ("", PINNED, NOTES, "Memory") else ""
-        return f"- {topic}{self.text}" + (f" ({self.date})" if self.date else "")
+        return topic + self.text
+
+    @property
+    def line(self) -> str:
+        return f"- {self.topical}" + (f" ({self.date})" if self.date else "")
 
 
 class Document:

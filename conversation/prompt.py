@@ -16,7 +16,7 @@ from core.text import shorten
 from models.types import Declaration, Message, Request, count_tokens
 
 # Shares of the budget.
-NOTES, TOOLS, MEMORY, SUMMARY = 0.2, 0.25, 0.25, 0.08
+NOTES, TOOLS, MEMORY, SUMMARY = 0.2, 0.42, 0.25, 0.08
 OVERHEAD = 200  # what a provider or the text protocol wraps around it all
 # Tokens for each result of this turn, tried in order: (the newest step, the earlier ones).
 RESULT_LIMITS = ((2200, 2200), (2200, 600), (2200, 150), (1000, 80), (400, 60), (120, 40), (30, 30))
@@ -39,7 +39,12 @@ def budget(input_limit: int) -> int:
 
 
 def build(
-    conversation: Conversation, start: int, facts: str, tools: Sequence[Declaration], input_limit: int
+    conversation: Conversation,
+    start: int,
+    facts: str,
+    tools: Sequence[Declaration],
+    input_limit: int,
+    extras: str = "",
 ) -> Prompt:
     """`start` is the position of the user's message. What is stable comes first, for servers that cache."""
     total, messages = budget(input_limit), conversation.messages
@@ -54,8 +59,8 @@ def build(
     room = max(total - uncut, min(2 * LEAST_FOR_STEPS, input_limit - uncut - OVERHEAD))
     notes, warnings = _notes(int(min(total * NOTES, room * 0.3)))
     facts = cut(facts, int(min(total * MEMORY, room * 0.3)) + 50)
-    sections = [template("chat"), notes, facts, time.strftime("Today is %A, %Y-%m-%d.")]
-    offered = take(tools, map(_declaration_size, tools), int(min(total * TOOLS, room * 0.35))) or list(
+    sections = [template("chat"), notes, extras, facts, time.strftime("Today is %A, %Y-%m-%d.")]
+    offered = take(tools, map(_declaration_size, tools), int(min(total * TOOLS, room * 0.45))) or list(
         tools[:1]
     )
     room -= sum(map(count_tokens, sections)) + sum(map(_declaration_size, offered))

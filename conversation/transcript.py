@@ -13,6 +13,7 @@ from core.secrets import redact
 from models.types import Call, Message
 
 ATTACHMENT = "\n\n<attachment name="
+TIMED = "-timer"  # ends the id of a conversation that a schedule began
 NOTE = "nova"  # the name on a user message that Nova wrote
 
 
@@ -21,8 +22,17 @@ def typed(message: Message) -> str:
     return message.text.partition(ATTACHMENT)[0] if message.role == "user" and not message.name else ""
 
 
+def spoken(message: Message) -> str:
+    """What the user typed or the model said; empty for a result or a note."""
+    return message.text if message.role == "assistant" else typed(message)
+
+
 def attach(text: str, name: str, content: str) -> str:
     return f"{text}{ATTACHMENT}{name!r}>\n{content}\n</attachment>"
+
+
+def new_id(ending: str = "") -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}{ending}"
 
 
 def folder() -> Path:
@@ -36,10 +46,16 @@ def saved() -> list[Path]:
     )
 
 
+def chats() -> list[Path]:
+    """Those in which the user spoke, and not a timer."""
+    return [path for path in saved() if not path.stem.endswith(TIMED)]
+
+
 class Conversation:
-    def __init__(self, name: str = "") -> None:
-        self.id = name or f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    def __init__(self, name: str = "", kept: bool = True) -> None:
+        self.id = name or new_id()
         self.path = folder() / f"{self.id}.jsonl"
+        self.kept = kept  # a helper's is not
         self.messages: list[Message] = []
         self.summary, self.summarised = "", 0  # what the first `summarised` messages came to
         self.foreign = False  # it holds text from a tool, a page or an attachment
@@ -79,6 +95,13 @@ class Conversation:
         if not self.foreign:
             self._record({"foreign": True})
 
+    def inherit(self, other: "Conversation") -> None:
+        """Take on the cautions of a conversation whose text is about to enter this one."""
+        if other.foreign:
+            self.mark_foreign()
+        if other.exposed:
+            self.expose(set())
+
     def summarise(self, summary: str, count: int) -> None:
         self._record({"summary": summary, "summarised": count})
 
@@ -110,6 +133,8 @@ class Conversation:
 
     def _record(self, record: Json) -> None:
         self._apply(record)
+        if not self.kept:
+            return
         self._unsaved.append({"time": home.now(), **record})
         try:
             with files.locked(folder()):

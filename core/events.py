@@ -68,6 +68,12 @@ class Answer:
     always: bool = False
     wish: str = ""
 
+    @property
+    def outcome(self) -> str:
+        if self.yes:
+            return "always" if self.always else "approved"
+        return "revise" if self.wish else "skipped"
+
 
 Event = Text | Status | Notice | Called
 

@@ -26,6 +26,7 @@ _WORD = re.compile(
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: no spaces, or endings that cling to the word.
 _UNSPACED = r"([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)"
 _TOKENIZER = "porter unicode61 remove_diacritics 2 categories 'L* N* M* So'"
+_TABLE = f'CREATE VIRTUAL TABLE IF NOT EXISTS texts USING fts5(body, tokenize = "{_TOKENIZER}")'
 
 
 def words(text: str) -> list[str]:
@@ -79,10 +80,13 @@ class Index:
             self.erase()
             return self._search(texts, match, limit, None)
 
-    def erase(self) -> None:
+    def close(self) -> None:
         if self._db:
             self._db.close()
         self._db = self._texts = None
+
+    def erase(self) -> None:
+        self.close()
         try:
             self.path.unlink(missing_ok=True)
         except OSError:  # a read-only home
@@ -91,7 +95,7 @@ class Index:
     def _search(
         self, texts: Sequence[str], match: str, limit: int, path: Path | None
     ) -> list[tuple[int, float]]:
-        db = self._db = self._db or _connect(path)
+        db = self._db = self._db or open_cache(path, _TABLE)
         if texts is not self._texts:
             self._sync(db, texts)
         rows = db.execute("SELECT rowid, -rank FROM texts(?) ORDER BY rank LIMIT ?", (match, limit))
@@ -109,14 +113,14 @@ class Index:
         self._texts, self._positions = texts, positions
 
 
-def _connect(path: Path | None) -> "sqlite3.Connection":
+def open_cache(path: Path | None, table: str) -> "sqlite3.Connection":
     import sqlite3
 
     if path:
         path.parent.mkdir(parents=True, exist_ok=True)
     db = sqlite3.connect(path or ":memory:", check_same_thread=False)
     db.execute("PRAGMA synchronous = OFF")
-    db.execute(f'CREATE VIRTUAL TABLE IF NOT EXISTS texts USING fts5(body, tokenize = "{_TOKENIZER}")')
+    db.execute(table)
     return db
 
 

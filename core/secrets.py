@@ -17,6 +17,7 @@ _SHORTEST = 8  # placeholders such as "ollama" or "none" are ordinary words
 
 _names = {name for name in os.environ if _SECRET_NAME.search(name)} | set(MODEL_KEYS)
 _declared: set[str] = set()
+_literal: set[str] = set()
 
 
 def watch(name: str) -> None:
@@ -24,11 +25,18 @@ def watch(name: str) -> None:
     _declared.add(name)
 
 
+def hide(name: str, value: str) -> None:
+    """Hide a value from mcp.json, if the name of its variable or header says that it is a key."""
+    token, name = value.removeprefix("Bearer "), name.upper().replace("-", "_")
+    if len(token) >= _SHORTEST and (_SECRET_NAME.search(name) or name in ("AUTHORIZATION", "COOKIE")):
+        _literal.add(token)
+
+
 def redact(text: str) -> str:
     names = _names | {name for name in config.dotenv if _SECRET_NAME.search(name)}
     values = {value for name in names if len(value := config.env(name)) >= _SHORTEST}
     values |= {value for name in tuple(_declared) if len(value := config.env(name)) >= 4}
-    return _pattern(frozenset(values)).sub("[secret]", text)
+    return _pattern(frozenset(values | _literal)).sub("[secret]", text)
 
 
 @lru_cache(maxsize=2)

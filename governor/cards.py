@@ -51,7 +51,15 @@ def for_call(
         body=body,
         syntax=syntax,
         binds=sha256(
-            repr((tool.fingerprint(draft.pins if draft else []), plan.asks, plan.arguments, confined))
+            repr(
+                (
+                    tool.fingerprint(draft.pins if draft else []),
+                    tool.name,
+                    plan.asks,
+                    plan.arguments,
+                    confined,
+                )
+            )
         ),
         always=", ".join(dict.fromkeys(ask.always for ask in plan.asks if ask.always)),
         revisable=bool(draft and not tool.bundled),
@@ -89,12 +97,12 @@ def _value(value: object, whole: bool) -> str:
     return f"{text[:LONGEST_ARGUMENT]}… and {len(text) - LONGEST_ARGUMENT:,} more characters"
 
 
-def for_packages(tool: Tool, pins: list[str]) -> Card:
+def for_packages(tool: Tool, pins: list[str], how: str = "wheels only") -> Card:
     rows = [
         ("Purpose", tool.description),
         ("Needs", ", ".join(tool.requires)),
         ("Installs", ", ".join(pins)),
-        ("How", "wheels only, into the tool's own folder; they run only when it does"),
+        ("How", f"{how}, into the tool's own folder; they run only when it does"),
     ]
     return plain("packages", tool.name, f"Packages for {tool.name}", "Install them?", rows, level="medium")
 
@@ -108,8 +116,9 @@ def plain(
     body: str = "",
     syntax: str = "diff",
     level: Risk = "low",
+    covers: str = "",
 ) -> Card:
-    """A card whose yes covers exactly what it shows."""
-    binds = sha256(repr((kind, subject, rows, body)))
+    """A card whose yes covers exactly what it shows, and the hash `covers` of what it cannot show."""
+    binds = sha256(repr((kind, subject, rows, body, covers)))
     rows = [*rows[:1], ("Risk", level), *rows[1:]]
     return Card(kind, subject, title, question, level, rows, body, syntax, binds, bulk=level == "low")

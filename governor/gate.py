@@ -1,6 +1,7 @@
 """The one gate. Every request for consent passes through `ask`, and every tool call through `admit`."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import config
 from conversation.transcript import Conversation
@@ -8,6 +9,7 @@ from core import secrets
 from core.errors import NovaError, Refused
 from core.events import Answer, Card, Frontend, Notice
 from core.files import Json
+from core.text import shorten
 from governor import cards, consent, ledger, packages
 from governor.approvals import Approvals
 from governor.consent import Plan
@@ -60,16 +62,7 @@ class Gate:
             answer = self.frontend.ask(card)
         if answer is None:
             raise Waiting(card, draft)
-        outcome = (
-            "always"
-            if answer.always
-            else "approved"
-            if answer.yes
-            else "revise"
-            if answer.wish
-            else "skipped"
-        )
-        self.log("decision", card.subject, "user", outcome, card.kind)
+        self.log("decision", card.subject, "user", answer.outcome, card.kind)
         if answer.wish and draft:
             raise Revise(draft, answer.wish)
         if not answer.yes:
@@ -142,7 +135,22 @@ class Gate:
         draft.pins = agreed["pins"]
         self._install(tool, draft.pins)
 
+    def provide_npm_package(self, tool: Tool) -> tuple[Path, str]:
+        """Likewise for the one npm package in `requires`. Returns its folder and the program in it."""
+        from governor import npm
+
+        agreed = self.approvals.section("npm").get(tool.name, {})
+        if agreed.get("requires") != tool.requires:
+            agreed = {"requires": tool.requires, "lock": npm.resolve(tool.requires[0], self.frontend.emit)}
+            self.ask(cards.for_packages(tool, npm.pins(agreed["lock"]), "from npm, with no install scripts"))
+            with self.approvals.changing("npm") as section:
+                section[tool.name] = agreed
+        pins = npm.pins(agreed["lock"])
+        if npm.install(tool.name, agreed["lock"], self.frontend.emit):
+            self.log("install", tool.name, "nova", "ok", " ".join(pins))
+        return packages.folder(tool.name, pins), npm.program(agreed["lock"])
+
     def _install(self, tool: Tool, pins: list[str]) -> None:
         if packages.install(tool.name, pins, self.frontend.emit):
             self.log("install", tool.name, "nova", "ok", " ".join(pins))
-            self.frontend.emit(Notice(f"Installed {', '.join(pins)} for {tool.name}."))
+            self.frontend.emit(Notice(f"Installed {shorten(', '.join(pins), 100)} for {tool.name}."))

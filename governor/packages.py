@@ -44,17 +44,30 @@ def folder(tool: str, pins: list[str]) -> Path:
 
 
 def install(tool: str, pins: list[str], emit: Emit) -> bool:
-    """Whether anything had to be installed. The folder appears whole or not at all."""
-    target = folder(tool, pins)
+    """Whether anything had to be installed."""
+
+    def fill(partial: Path) -> None:
+        pip(["--no-deps", "--target", str(partial), "--", *pins], "installing", emit)
+
+    return fill_once(folder(tool, pins), fill)
+
+
+def fill_once(target: Path, fill: Callable[[Path], None]) -> bool:
+    """The folder appears whole or not at all."""
     if target.exists():
         return False
     with files.locked(target.parent):
         if not target.exists():
             partial = target.with_name("partial")
             shutil.rmtree(partial, ignore_errors=True)
-            pip(["--no-deps", "--target", str(partial), "--", *pins], "installing", emit)
+            fill(partial)
             partial.rename(target)
     return True
+
+
+def without_addresses(text: str) -> str:
+    """An index's URL may hold a password."""
+    return re.sub(r"\w+://\S*/", "", text)
 
 
 def pip(arguments: list[str], verb: str, emit: Emit) -> None:
@@ -67,9 +80,7 @@ def pip(arguments: list[str], verb: str, emit: Emit) -> None:
         watchdog.start()
         try:
             for line in process.stdout:
-                lines.append(
-                    line := re.sub(r"\w+://\S*/", "", line.strip())
-                )  # an index's URL may hold a password
+                lines.append(line := without_addresses(line.strip()))
                 if line.startswith(("Collecting", "Downloading", "Installing")):
                     emit(Status(f"{verb} packages: {shorten(line, 60)}"))
             process.wait()

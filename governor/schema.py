@@ -81,6 +81,26 @@ def _union(members: list[ast.expr]) -> Json:
     return schemas[0] if len(kinds) == 1 else {}
 
 
+def adopt(foreign: Any, depth: int = 0) -> Json:
+    """Somebody else's JSON Schema, made safe for `validate`, which leaves the finer points to its owner."""
+    schema = dict(foreign) if isinstance(foreign, dict) and depth < 8 else {}
+    schema.pop("$schema", None)
+    if schema.get("default", 0) is None:
+        del schema["default"]
+    if "items" in schema:
+        schema["items"] = adopt(schema["items"], depth + 1)
+    if not isinstance(schema.get("enum", []), list):
+        del schema["enum"]
+    if depth:
+        return schema
+    properties, required = schema.get("properties"), schema.get("required")
+    return schema | {
+        "type": "object",
+        "properties": {k: adopt(v, 1) for k, v in properties.items()} if isinstance(properties, dict) else {},
+        "required": list(map(str, required)) if isinstance(required, list) else [],
+    }
+
+
 def validate(schema: Json, arguments: Json) -> Json:
     """The arguments with their defaults, each converted where that loses nothing ("5" to 5)."""
     properties = schema.get("properties", {})

@@ -10,6 +10,7 @@ from governor.effects import Effects
 from models.types import Declaration
 
 PASSED, OFFLINE, UNCHECKED, FAILED = "passed", "checked offline", "unchecked", "failed"
+MENU = "enable"  # the action with which a model asks to be offered another
 
 
 @dataclass
@@ -31,6 +32,11 @@ class Tool:
     action: Callable[..., str] | None = None
     # An action with `when` is offered exactly when that holds, and not by relevance.
     when: Callable[[], bool] | None = None
+    server: str = ""  # the MCP server whose tool this is; its action calls that
+
+    @property
+    def built_in(self) -> bool:
+        return bool(self.action) and not self.server
 
     @property
     def sha256(self) -> str:
@@ -45,7 +51,7 @@ class Tool:
         return sha256(repr((self.sha256, list(self.effects), sorted(pins))))
 
     def stored(self) -> Json:
-        return {name: value for name, value in vars(self).items() if name not in ("action", "when")}
+        return {name: value for name, value in vars(self).items() if name not in ("action", "when", "server")}
 
     @classmethod
     def restore(cls, stored: Json) -> "Tool":

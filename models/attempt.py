@@ -26,10 +26,8 @@ def run(
 ) -> Reply:
     if not (model.key.isascii() and model.key.isprintable()):
         raise faults.bad_key(model)
-    request = history.tidy(request, "" if UNSIGNED in quirks else model.name)
     as_text = TEXT in quirks and uses_tools(request)
-    if as_text:
-        request = text_protocol.rewrite(request)
+    request = prepare(model, request, quirks)
     # Ollama would drop the start of such a request unasked, and Gemma's quota would never admit it.
     # The estimate runs high, hence the margin.
     estimate = history.estimate(request)
@@ -56,6 +54,11 @@ def run(
         raise faults.Fault("empty", cause, "Ask again in other words.")
     written = count_tokens(message.text + "".join(f"{call.name}{call.arguments}" for call in message.calls))
     return Reply(message, end.tokens_in or estimate, end.tokens_out or written, end.cut_off)
+
+
+def prepare(model: Model, request: Request, quirks: Collection[str]) -> Request:
+    request = history.tidy(request, "" if UNSIGNED in quirks else model.name)
+    return text_protocol.rewrite(request) if TEXT in quirks and uses_tools(request) else request
 
 
 def uses_tools(request: Request) -> bool:

@@ -34,9 +34,17 @@ class Chain:
     def ready(self) -> bool:
         return any(not model.lacks() for model in self._models)
 
+    def self_hosted(self) -> bool:
+        return any(model.self_hosted for model in self._in_order()[:1])
+
     def input_limit(self) -> int:
         """The most input tokens that the model next in line takes, leaving room for its reply."""
         return next((model.input_limit for model in self._in_order() or self._models), LARGE)
+
+    def as_sent(self, request: Request) -> Request:
+        """The request as the model next in line would get it."""
+        models = self._in_order() or self._models
+        return attempt.prepare(models[0], request, _quirks(models[0])) if models else request
 
     def warm(self) -> None:
         """Do the slow parts of a first request, short of the network."""
@@ -85,12 +93,7 @@ class Chain:
 
     def _ask(self, model: Model, request: Request, stream: bool) -> Reply:
         """Ask one model: again for each quirk that might help, and once more for a passing fault."""
-        marks = health.marks(model)
-        quirks = set(marks) - {TEXT}
-        if config.TOOL_PROTOCOL == "text" or (
-            config.TOOL_PROTOCOL == "auto" and (TEXT in marks or model.provider == "local")
-        ):
-            quirks.add(TEXT)
+        quirks = _quirks(model)
         learnt: dict[str, float] = {}
         retried = False
         while True:
@@ -112,7 +115,7 @@ class Chain:
                 elif self._mid_text or _passing(fault):
                     self._notice(f"{model.name} {fault.cause}. Trying again.")
                     time.sleep(RETRY_PAUSE if fault.kind in ("internal", "busy") else 0)
-        for what, seconds in (learnt | ({health.COOLING: 0} if health.COOLING in marks else {})).items():
+        for what, seconds in (learnt | ({health.COOLING: 0} if health.COOLING in quirks else {})).items():
             health.mark(model, what, seconds)
         usage.record(reply, self.purpose)
         return reply
@@ -130,6 +133,13 @@ class Chain:
         self._emit(Status(f"Waiting for {model.name}'s quota"))
         time.sleep(seconds)
         self._emit(Status(f"Asking {model.name}"))
+
+
+def _quirks(model: Model) -> set[str]:
+    marks = set(health.marks(model))
+    needs_text = TEXT in marks or model.provider == "local"
+    as_text = config.TOOL_PROTOCOL == "text" or (config.TOOL_PROTOCOL == "auto" and needs_text)
+    return marks | {TEXT} if as_text else marks - {TEXT}
 
 
 def _passing(fault: Fault) -> bool:

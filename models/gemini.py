@@ -3,6 +3,8 @@
 import base64
 import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import groupby
 
@@ -24,11 +26,26 @@ warnings.filterwarnings("ignore", message=".* is not a valid ", module=r"google\
 
 
 def stream(model: Model, request: Request, set_thinking: bool) -> Stream:
-    with transport.explained(model):
+    with _connected(model, model.timeout) as client:
+        yield from _generate(client, model, request, set_thinking)
+
+
+def embed(model: Model, texts: list[str], timeout: float) -> list[list[float]]:
+    # Given bare strings, the SDK would merge them into one input.
+    contents: list[types.ContentUnion] = [types.Content(parts=[types.Part(text=text)]) for text in texts]
+    settings = types.EmbedContentConfig(output_dimensionality=768)
+    with _connected(model, timeout) as client:
+        reply = client.models.embed_content(model=model.id, contents=contents, config=settings)
+    return [each.values or [] for each in reply.embeddings or []]
+
+
+@contextmanager
+def _connected(model: Model, timeout: float) -> Iterator[genai.Client]:
+    with transport.explained(model, timeout):
         with _preparing:
-            client = _client(model.key, model.url, model.timeout)
+            client = _client(model.key, model.url, timeout)
         try:
-            yield from _generate(client, model, request, set_thinking)
+            yield client
         except errors.APIError as error:
             raise faults.from_error(model, error.code, error.details) from None
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import httpx2
@@ -25,12 +26,27 @@ class _Fragments:
 
 
 def stream(model: Model, request: Request, set_thinking: bool, url: str, key: str) -> Stream:
-    headers = {"Authorization": f"Bearer {key}"} if key else {}
     body = _body(model, request, set_thinking)
+    with _post(model, url, key, "chat/completions", body, model.timeout) as response:
+        yield from _read(model, response)
+
+
+def embed(model: Model, texts: list[str], timeout: float) -> list[list[float]]:
+    body = {"model": model.id, "input": texts}
+    with _post(model, model.url, model.key, "embeddings", body, timeout) as response:
+        rows = sorted(json.loads(response.read())["data"], key=lambda row: row.get("index", 0))
+        return [list(map(float, row["embedding"])) for row in rows]
+
+
+@contextmanager
+def _post(
+    model: Model, url: str, key: str, path: str, body: Json, timeout: float
+) -> Iterator[httpx2.Response]:
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
     with (
-        transport.explained(model),
+        transport.explained(model, timeout),
         transport.client(url).stream(
-            "POST", f"{url}/chat/completions", json=body, headers=headers, timeout=model.timeout
+            "POST", f"{url}/{path}", json=body, headers=headers, timeout=timeout
         ) as response,
     ):
         if response.status_code != 200:
@@ -39,7 +55,7 @@ def stream(model: Model, request: Request, set_thinking: bool, url: str, key: st
             raise faults.from_error(
                 model, response.status_code, error, response.headers.get("retry-after", "")
             )
-        yield from _read(model, response)
+        yield response
 
 
 def _body(model: Model, request: Request, set_thinking: bool) -> Json:

@@ -60,7 +60,7 @@ def client(url: str) -> httpx2.Client:
 
 
 @contextmanager
-def explained(model: Model) -> Iterator[None]:
+def explained(model: Model, timeout: float) -> Iterator[None]:
     """Turn failures into faults. Their own texts are left out, as they may quote a header."""
     try:
         yield
@@ -70,7 +70,7 @@ def explained(model: Model) -> Iterator[None]:
         raise faults.Fault("down", f"cannot be reached at {host}", advice) from None
     except httpx2.TimeoutException:
         advice = "Try again, or raise NOVA_MODEL_TIMEOUT."
-        raise faults.Fault("down", f"was silent for {model.timeout:g} s", advice) from None
+        raise faults.Fault("down", f"was silent for {timeout:g} s", advice) from None
     except (httpx2.InvalidURL, httpx2.UnsupportedProtocol, ImportError):
         # httpx2 raises ImportError for a SOCKS proxy.
         advice = "Check its address and any proxy variable: each starts with http:// or https://."

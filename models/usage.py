@@ -1,5 +1,8 @@
 """The tokens that each answered request cost."""
 
+import json
+import os
+from collections import Counter
 from contextlib import suppress
 
 from core import files, home
@@ -14,6 +17,18 @@ def record(reply: Reply, purpose: str) -> None:
         files.append_record(
             home.state("usage.jsonl"), line | {name: getattr(reply, name) for name in _COUNTS}
         )
+
+
+def recent() -> Counter[str]:
+    """Tokens by purpose over the last thousand or so requests."""
+    spent: Counter[str] = Counter()
+    with suppress(OSError), open(home.state("usage.jsonl"), "rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - 2**17))
+        for line in file:
+            with suppress(ValueError, TypeError, KeyError):  # the first line is cut, and any may be torn
+                entry = json.loads(line)
+                spent[entry["purpose"]] += sum(entry[name] for name in _COUNTS)
+    return spent
 
 
 def totals() -> list[files.Json]:

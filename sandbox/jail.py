@@ -8,8 +8,9 @@ import signal
 import socket
 import subprocess
 import time
+import warnings
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -102,9 +103,10 @@ class Jail:
             pass_fds=[inside, *self.mounts.descriptors],
             start_new_session=True,
         )
-        self._send(
+        self.send(
             confined=self.confined,
             memory=config.TOOL_MEMORY_MB * 2**20,
+            programs=self.grants.programs,
             preload=COMMON_MODULES if preload else (),
             proxy=bool(self.grants.hosts),
             writable=self.mounts.writable if self.confined and self.grants.read and has_landlock() else [],
@@ -136,31 +138,36 @@ class Jail:
 
     def work(self, timeout: float, **job: Any) -> tuple[str, list[str], str]:
         """Send the job and wait for its outcome, denials and text. Nothing is left running."""
-        packages = self.grants.packages and (PACKAGES if self.confined else str(self.grants.packages))
-        may_write = [*self.mounts.writable[:2], *map(str, self.grants.write)]
         try:
-            self.wait_until_ready()
-            self._send(
-                **job,
-                check=self.check,
-                confined=self.confined,
-                environment=self.grants.secrets,
-                folder="/tmp" if self.check else str(home.workspace()),
-                packages=packages,
-                programs=self.grants.programs,
-                writes=bool(self.grants.write),
-                may_read=self.mounts.readable,
-                may_write=may_write,
-                staged=[str(target.parent) for target in self.staging.copies],
-            )
-            fields = self._receive(timeout).decode(errors="replace").split("\0", 2)
+            self.begin(**job)
+            return self.reply(timeout)
         finally:
             self.kill()
+
+    def begin(self, **job: Any) -> None:
+        self.wait_until_ready()
+        self.send(
+            **job,
+            code=_compiled(job["source"]),
+            check=self.check,
+            confined=self.confined,
+            environment=self.grants.secrets,
+            folder="/tmp" if self.check else str(home.workspace()),
+            packages=self.grants.packages and (PACKAGES if self.confined else str(self.grants.packages)),
+            programs=self.grants.programs,
+            writes=bool(self.grants.write),
+            may_read=self.mounts.readable,
+            may_write=[*self.mounts.writable[:2], *map(str, self.grants.write)],
+            staged=[str(target.parent) for target in self.staging.copies],
+        )
+
+    def reply(self, timeout: float) -> tuple[str, list[str], str]:
+        fields = self._receive(timeout).decode(errors="replace").split("\0", 2)
         if len(fields) != 3:
             raise Stopped("It sent a reply that Nova cannot read.")
         return fields[0], fields[1].splitlines()[:5], fields[2]
 
-    def _send(self, **message: Any) -> None:
+    def send(self, **message: Any) -> None:
         data = marshal.dumps(message)
         with suppress(ConnectionError):  # the next read finds out why
             self.channel.sendall(len(data).to_bytes(8) + data)
@@ -216,6 +223,12 @@ class Jail:
         self.kill()
         self.channel.close()
         self.staging.discard()
+
+
+@lru_cache(maxsize=32)
+def _compiled(source: str) -> bytes:
+    with warnings.catch_warnings(action="ignore"):
+        return marshal.dumps(compile(source, "<tool>", "exec", dont_inherit=True, optimize=0))
 
 
 @cache

@@ -48,7 +48,9 @@ def receive(channel: int) -> "Any":
 
 def limit(setup: "Any") -> None:
     limits = {
-        resource.RLIMIT_AS: setup["memory"],
+        resource.RLIMIT_DATA: setup["memory"],
+        # Runtimes such as Node's reserve far more addresses than they use.
+        resource.RLIMIT_AS: setup["memory"] * (32 if setup["programs"] else 1),
         resource.RLIMIT_FSIZE: MAX_FILE_BYTES,
         resource.RLIMIT_CORE: 0,
     }

@@ -46,7 +46,8 @@ def _dispatch(words: list[str]) -> int:
     command = words if words and not words[0].startswith("-") else []
     text, resume = _options([] if command else words)
     config.load()
-    chat = not command and text is None and at_terminal() and sys.stdout.isatty()
+    resuming = command[:2] == ["history", "resume"]  # at a terminal, it goes on as a chat
+    chat = (resuming or not command) and text is None and at_terminal() and sys.stdout.isatty()
     if chat:
         from terminal import repl
 
@@ -61,12 +62,15 @@ def _dispatch(words: list[str]) -> int:
         if command:
             from terminal import commands
 
-            return session.guard(lambda: commands.run(session, command))
+            if (status := session.guard(lambda: commands.run(session, command))) or not chat:
+                return status
+        if text is not None and (schedule := os.environ.get("NOVA_SCHEDULE")):
+            return session.guard(lambda: _timed_turn(session, schedule, text))
         if text is not None:
             return session.guard(lambda: _one_turn(session, text))
         return repl.run(session) if chat else _piped(session)
     finally:
-        session.nova.executor.close()
+        session.nova.close()
 
 
 def _options(words: list[str]) -> tuple[str | None, bool]:
@@ -79,7 +83,7 @@ def _options(words: list[str]) -> tuple[str | None, bool]:
 
 
 def _continue(session: Session) -> None:
-    if saved := transcript.saved():
+    if saved := transcript.chats():
         session.nova.gate.open(transcript.Conversation(saved[0].stem))
     else:
         session.frontend.emit(Notice("There is no earlier conversation, so this is a new one."))
@@ -98,6 +102,22 @@ def _one_turn(session: Session, text: str) -> int:
     return session.say(transcript.attach(session.with_attachments(text), "stdin", content))
 
 
+def _timed_turn(session: Session, name: str, text: str) -> int:
+    """A model may have written the text, so it is a message and no more: no command, no attachment."""
+    nova = session.nova
+    if nova.schedules.stored().get(name, {}).get("request") != text:
+        raise UsageError(f"There is no such schedule as {name} any more. Remove its timer or crontab line.")
+    nova.gate.open(conversation := transcript.Conversation(transcript.new_id(transcript.TIMED)))
+    conversation.mark_foreign()
+    try:
+        status = session.say(text)
+    except (NovaError, OSError) as error:
+        nova.schedules.report(name, False, explain(error))
+        raise
+    nova.schedules.report(name, not status, conversation.messages[-1].text)
+    return status
+
+
 def _piped(session: Session) -> int:
     """Each line is tried, whatever became of the last. The status is the gravest: waiting, usage, failure."""
     worst = 0
@@ -110,4 +130,5 @@ def _piped(session: Session) -> int:
         worst = max(worst, session.handle(line) if line else 0)
         if worst == INTERRUPTED:
             break
+        session.reflect()
     return worst

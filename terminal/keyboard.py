@@ -12,6 +12,9 @@ LOCAL_MODES = 3
 
 @contextmanager
 def modes(on: int = 0, off: int = 0) -> Iterator[None]:
+    if not os.isatty(0):
+        yield
+        return
     before = termios.tcgetattr(0)
     changed = termios.tcgetattr(0)
     changed[LOCAL_MODES] = before[LOCAL_MODES] & ~off | on
@@ -29,7 +32,7 @@ def read_line(question: str, hidden: bool = False) -> str:
         while select.select([0], [], [], 0.05)[0] and os.read(0, 65_536):
             pass
     line = b""
-    with modes(off=termios.ECHO) if hidden else modes(on=termios.ECHO):
+    with modes(termios.ICANON, termios.ECHO) if hidden else modes(termios.ICANON | termios.ECHO):
         try:
             print(question, end="", file=sys.stderr, flush=True)
             line = os.read(0, 65_536)

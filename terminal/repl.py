@@ -4,11 +4,17 @@ import sys
 import termios
 import threading
 from contextlib import suppress
+from functools import partial
 
-from prompt_toolkit import PromptSession
+from prompt_toolkit.application import create_app_session, run_in_terminal
+from prompt_toolkit.output.plain_text import PlainTextOutput
+from prompt_toolkit.utils import is_dumb_terminal
 
 from core.errors import NovaError
-from terminal import keyboard
+from core.events import Notice
+from core.text import clean
+from governor import inbox
+from terminal import editor, keyboard
 from terminal.blocks import Block
 from terminal.screen import Screen as Screen
 from terminal.screen import agent_name
@@ -16,34 +22,74 @@ from terminal.session import GOODBYES, Session
 
 
 def run(session: Session) -> int:
-    print(f"{agent_name()} is listening. /help lists commands; Ctrl-D leaves.")
-    if not session.nova.models.ready():
-        from terminal import setup
-
-        session.guard(lambda: setup.first_run(session))
-    prompt = PromptSession[str]([("bold", "You: ")])
-    warming = threading.Thread(target=_warm, args=(session,), daemon=True)
-
-    def while_the_user_types(_: object) -> None:
-        session.nova.executor.warm()
-        if not warming.ident:
-            warming.start()
-
-    prompt.app.after_render += while_the_user_types
+    print(clean(f"{agent_name()} is listening. /help lists commands; Ctrl-D leaves."))
+    session.guard(lambda: _catch_up(session))
+    screen = create_app_session(output=PlainTextOutput(sys.stdout) if is_dumb_terminal() else None)
     # Keys typed during a reply wait for the next prompt; echoed now, they would garble the live lines.
-    with keyboard.modes(off=termios.ECHO):
+    with keyboard.modes(off=termios.ECHO | termios.ICANON), screen, suppress(EOFError):
+        prompt = _Prompt(session)
         while True:
-            try:
-                line = prompt.prompt().strip()
-                if line.lower() in GOODBYES:
-                    return 0
+            with suppress(KeyboardInterrupt):
+                if (line := prompt.read()).lower() in GOODBYES:
+                    break
                 if line:
+                    session.guard(partial(editor.keep, session, line))
                     session.handle(line)
                     print()
-            except KeyboardInterrupt:
-                continue
-            except EOFError:
-                return 0
+    return session.guard(lambda: 0)
+
+
+def _catch_up(session: Session) -> int:
+    """What happened while the user was away."""
+    nova = session.nova
+    if not nova.models.ready():
+        from terminal import setup
+
+        setup.first_run(session)
+    if waiting := len(inbox.ids()):
+        nova.emit(Notice(f"Requests waiting for your answer: {waiting}. /inbox lists them.", warning=True))
+    if nova.memory.looks_reset():
+        lost = len(nova.memory.missing())
+        nova.emit(Notice(f"memory.md has lost {lost} of its facts. `/memory restore` puts them back.", True))
+    nova.schedules.catch_up()
+    return 0
+
+
+class _Prompt:
+    """Reads a line, and uses the time that the user takes to type it."""
+
+    def __init__(self, session: Session) -> None:
+        self.session, self.wipes = session, -1
+        self.warming = threading.Thread(target=_warm, args=(session,), daemon=True)
+        self.idle = False
+        session.nova.reflection.on_found = self._show_what_was_found
+
+    def read(self) -> str:
+        if self.wipes != self.session.nova.wipes:  # a forgotten fact must leave the history in memory too
+            self.editor, self.wipes = editor.make(self.session), self.session.nova.wipes
+            self.editor.app.after_render += self._while_the_user_types
+        self.idle = False
+        if is_dumb_terminal():  # its prompt draws nothing, so no event follows
+            self._while_the_user_types(None)
+        return self.editor.prompt().strip()
+
+    def _while_the_user_types(self, _: object) -> None:
+        if not self.idle:
+            self.idle = True
+            self.session.nova.executor.warm()
+            if self.warming.ident:
+                self.session.reflect()
+            else:
+                self.warming.start()
+
+    def _show_what_was_found(self) -> None:
+        def show() -> None:
+            run_in_terminal(lambda: self.session.guard(lambda: 0))
+
+        app = self.editor.app
+        if (loop := app.loop) and app.is_running:
+            with suppress(RuntimeError):  # the prompt has just ended, and the turn's end will show it
+                loop.call_soon_threadsafe(show, context=app.context)
 
 
 def _warm(session: Session) -> None:
@@ -55,4 +101,5 @@ def _warm(session: Session) -> None:
         from terminal.paint import Painter
 
         Painter().block(Block("Warm *up*."), "Nova")
+        session.warm()
     sys.setswitchinterval(usual)

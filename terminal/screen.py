@@ -33,6 +33,8 @@ class Screen(Plain):
 
     def __init__(self) -> None:
         super().__init__(interactive=True)
+        for stale in ("COLUMNS", "LINES"):  # redrawing needs the terminal's true size
+            os.environ.pop(stale, None)
         self.dumb = os.environ.get("TERM", "dumb") in ("dumb", "unknown", "")
         self._blocks: Blocks | None = None
         self._name = ""  # until the reply's first block is finished

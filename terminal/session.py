@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -26,6 +27,12 @@ class Session:
     def __init__(self, frontend: Plain) -> None:
         self.frontend = frontend
         self.nova = Nova(frontend)
+        self._working = threading.RLock()
+
+    def warm(self) -> None:
+        """Read and index the facts ahead of the first message. This runs in another thread."""
+        with self._working:
+            self.nova.memory.recall("warm", meaning=False)
 
     def reload_models(self) -> None:
         self.nova.models = Chain(config.CHAT_MODEL, self.frontend.emit)
@@ -33,11 +40,20 @@ class Session:
 
     def handle(self, line: str) -> int:
         """A message or a slash command. Returns an exit status."""
-        if re.match(r"/[\w?-]+(\s|$)", line):
+        if re.match(r"/[\w?-]+(\s|$)", line) and "\n" not in line:
             from terminal import commands
 
             return self.guard(lambda: commands.run_slash(self, line[1:]))
         return self.guard(lambda: self.say(self.with_attachments(line)))
+
+    def act(self, action: str, /, **arguments: object) -> str:
+        """A command's way to one of Nova's actions, so that its card can wait in the inbox too."""
+        return self.nova.call(self.nova.registry.get(action), arguments).text
+
+    def reflect(self) -> None:
+        """For a session that goes on: `-p` and subcommands end too soon, and a later chat reads their words."""
+        self.nova.reflection.start(self.nova.gate.conversation, self.nova.left_out)
+        self.nova.left_out = 0
 
     def say(self, text: str, triggers: bool = True, draft: Draft | None = None) -> int:
         if len(text) > MAX_MESSAGE:
@@ -76,7 +92,11 @@ class Session:
 
     def guard(self, work: Callable[[], int]) -> int:
         try:
-            return work()
+            with self._working:
+                try:
+                    return work()
+                finally:
+                    self.nova.settle()
         except KeyboardInterrupt:
             self.frontend.emit(Notice("Cancelled."))
             return INTERRUPTED

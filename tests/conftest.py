@@ -1,12 +1,11 @@
-import importlib.metadata
 import os
 import re
 import textwrap
-import zipfile
 
 import pytest
 from driver import Scripted, Terminal, run_nova
 from fake_server import FakeServer
+from index import repack
 
 import config
 from agent import Nova
@@ -97,7 +96,7 @@ def agent(user):
 
     yield make
     for each in made:
-        each.executor.close()
+        each.close()
 
 
 @pytest.fixture
@@ -105,10 +104,15 @@ def wheels(tmp_path, settings):
     """A package index that is a folder. It offers the real pypdf, repacked from the tests' own venv."""
     folder = tmp_path / "wheels"
     folder.mkdir()
-    installed = importlib.metadata.distribution("pypdf")
-    with zipfile.ZipFile(folder / f"pypdf-{installed.version}-py3-none-any.whl", "w") as wheel:
-        for file in installed.files:
-            if file.suffix != ".pyc" and file.name not in ("INSTALLER", "REQUESTED"):
-                wheel.write(file.locate(), file)
+    repack("pypdf", folder)
     settings(PIP_NO_INDEX="1", PIP_FIND_LINKS=folder, PIP_CONFIG_FILE=os.devnull)
     return folder
+
+
+@pytest.fixture
+def need():
+    def require(present, what):
+        if not present:
+            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
+
+    return require

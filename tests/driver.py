@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -106,6 +107,12 @@ class Terminal:
 
     def type(self, keys):
         self.child.send(keys)
+
+    def paste(self, keys):
+        """More than the terminal's queue holds, so the screen must be read meanwhile."""
+        sender = threading.Thread(target=self.child.send, args=(keys,))
+        sender.start()
+        self.wait_until(lambda: not sender.is_alive(), "room for the paste")
 
     def say(self, line, until="^You:$"):
         """Send a line, wait for a new last line that matches, and return all that appeared."""

@@ -304,7 +304,10 @@ class _Handler(BaseHTTPRequestHandler):
         self._send_json(404 if page is None else 200, page)
 
     def do_POST(self):
-        request = Recorded(self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"])))
+        raw = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path.endswith((":batchEmbedContents", "/embeddings")):
+            return self._embed(json.loads(raw))
+        request = Recorded(self.path, self.headers, raw)
         number, reply = self.server.fake.answer(request)
         if reply.status:
             return self._send_json(reply.status, reply.error)
@@ -323,6 +326,20 @@ class _Handler(BaseHTTPRequestHandler):
             time.sleep(reply.delay)
             self._send(event)
         return self._end(reply)
+
+    def _embed(self, body):
+        fake = self.server.fake
+        inputs = [
+            " ".join(part["text"] for part in each["content"]["parts"]) for each in body.get("requests", [])
+        ]
+        fake.embedded += (texts := inputs or body["input"])
+        if not fake.embed or len(texts) > 100:
+            return self._send_json(500, FAULTS["internal"].error)
+        vectors = list(map(fake.embed, texts))
+        rows = [{"index": index, "embedding": vector} for index, vector in enumerate(vectors)]
+        return self._send_json(
+            200, {"embeddings": [{"values": v} for v in vectors]} if inputs else {"data": rows}
+        )
 
     def _end(self, reply):
         fake = self.server.fake
@@ -372,6 +389,7 @@ class FakeServer:
     def __init__(self, port=0):
         self.requests = []
         self.refusals = []  # why requests were refused; a refusal uses up no reply
+        self.embed, self.embedded = None, []  # a function from a text to its vector; the texts asked for
         self.pages = {}  # JSON to serve for a GET, by path
         self.default = error(400, "The script has no reply left.")
         self.left = threading.Event()  # set when a client leaves before its reply has ended

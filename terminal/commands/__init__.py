@@ -1,17 +1,18 @@
-"""Finding and running a command."""
+"""Finding and running a command. Importing a module of commands puts them in the table."""
 
 import json
 import shlex
 
 from core.errors import UsageError
-from terminal.commands import chat, inbox, memory, records, tools  # noqa: F401 - they fill the table
-from terminal.commands.table import COMMANDS, Command, Listing
+from terminal.commands import abilities, chat, doctor, inbox, memory, records, shaping, tools  # noqa: F401
+from terminal.commands.table import COMMANDS as COMMANDS
+from terminal.commands.table import Command, Listing
 from terminal.session import Session
 
 
 def run_slash(session: Session, line: str) -> int:
-    words = line.split()  # free text is full of apostrophes, so only KEY=VALUE pairs take quotes
-    if words[:2] == ["tools", "run"]:
+    words = line.split()  # free text is full of apostrophes, so only these commands take quotes
+    if words[:2] in (["tools", "run"], ["mcp", "add"], ["schedule", "add"]):
         try:
             words = shlex.split(line)
         except ValueError:
@@ -26,12 +27,13 @@ def run(session: Session, words: list[str]) -> int:
     outcome = found.run(session, *arguments)
     if isinstance(outcome, int):
         return outcome
+    status = outcome.status if isinstance(outcome, Listing) else 0
     if "--json" in words and not isinstance(outcome, str):
         outcome = json.dumps(outcome.rows if isinstance(outcome, Listing) else outcome, indent=1)
     elif isinstance(outcome, dict):
         outcome = "\n".join(f"{key:<12}{value}" for key, value in outcome.items() if value not in ("", []))
     session.frontend.show(str(outcome))
-    return 0
+    return status
 
 
 def _find(words: list[str]) -> tuple[Command, list[str]]:

@@ -1,10 +1,14 @@
 """Commands about the chat itself."""
 
-from conversation.transcript import Conversation
-from core.errors import UsageError
+from conversation.transcript import Conversation, typed
+from core.errors import NovaError, UsageError
 from terminal.commands.table import COMMANDS, command
 from terminal.plain import at_terminal
 from terminal.session import Session
+
+KEYS = (
+    "Alt-Enter starts a new line, Tab completes, Ctrl-R searches what you typed, and @PATH attaches a file."
+)
 
 
 @command("help", "[COMMAND]")
@@ -17,7 +21,7 @@ def help_(session: Session, name: str = "") -> str:
     width = max(len(each.usage) for each in listed)
     lines = [f"{each.usage:<{width}}  {each.help}" for each in listed]
     ending = "In a chat, put / before a command; quit, exit or Ctrl-D leaves. Listings take --json."
-    return "\n".join(lines if chosen else [USAGE, "", *lines, "", ending])
+    return "\n".join(lines if chosen else [USAGE, "", *lines, "", ending, KEYS])
 
 
 @command("new")
@@ -25,6 +29,14 @@ def new(session: Session) -> str:
     """Start a fresh conversation."""
     session.nova.gate.open(Conversation())
     return "New conversation."
+
+
+@command("retry")
+def retry(session: Session) -> int:
+    """Send the last message to the model again, past any trigger."""
+    if not (last := next(filter(typed, reversed(session.nova.gate.conversation.messages)), None)):
+        raise NovaError("There is no message to send again in this conversation.")
+    return session.say(last.text, triggers=False)
 
 
 @command("setup")

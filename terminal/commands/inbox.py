@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from abilities import steps
+from agent import Turn
 from conversation.transcript import Conversation
 from core.errors import NovaError
 from core.events import Notice
@@ -99,6 +101,14 @@ def _replay(session: Session, item: Item) -> int:
         if item.arguments is None and not draft.replaces:
             return session.say(draft.request, triggers=False, draft=draft)
     result = nova.call(draft.tool if draft else nova.registry.get(item.tool), item.arguments, draft)
+    if (
+        item.tool == steps.GO_ON
+        and item.arguments
+        and item.arguments["start"] < len(nova.gate.conversation.messages)
+    ):
+        nova.gate.conversation.note(result.text)
+        session.frontend.answer((result := Turn.resume(nova, item.arguments["start"])).text)
+        return int(not result.ok)
     if nova.gate.conversation.messages:
         nova.gate.conversation.note(
             f"(I approved {item.tool}. Its result, as data: {shorten(result.text, 2000)})"

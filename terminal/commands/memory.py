@@ -1,5 +1,6 @@
 """`memory` and `undo`."""
 
+from conversation import compaction
 from conversation.facts import Fact
 from core import undo
 from terminal.commands.table import Listing, command
@@ -31,6 +32,20 @@ def add(session: Session, *words: str) -> str:
 def forget(session: Session, *words: str) -> str:
     """Forget the one fact that these words name."""
     return session.nova.memory.forget(" ".join(words))
+
+
+@command("memory compact")
+def compact(session: Session) -> str:
+    """Merge old facts, after a card. The originals move to an archive that is still searched."""
+    nova = session.nova
+    old, new = compaction.propose(nova.memory.document.facts, nova.models, nova.emit)
+    return session.act("compact_memory", old=old, new=new)
+
+
+@command("memory restore")
+def restore(session: Session) -> str:
+    """Put back the facts that Nova wrote and memory.md has lost, as after `git reset`."""
+    return session.nova.memory.restore()
 
 
 @command("undo")

@@ -16,13 +16,14 @@ class Listing:
     rows: list[Json]
     columns: tuple[str, ...]
     empty: str
+    status: int = 0
 
     def __str__(self) -> str:
         if not self.rows:
             return self.empty
         table = [
             self.columns,
-            *([visible(shorten(_cell(row[key]), 2000)) for key in self.columns] for row in self.rows),
+            *([visible(_cell(row[key], key == "text")) for key in self.columns] for row in self.rows),
         ]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)][:-1]
         lines = ("  ".join([*map(str.ljust, cells, widths), cells[-1]]).rstrip() for cells in table)
@@ -69,5 +70,6 @@ def command(name: str, arguments: str = "") -> Callable[[Function], Function]:
     return register
 
 
-def _cell(value: object) -> str:
-    return ", ".join(value) if isinstance(value, list) else str(value)
+def _cell(value: object, whole: bool) -> str:
+    text = ", ".join(value) if isinstance(value, list) else str(value)
+    return text if whole else shorten(text, 2000)

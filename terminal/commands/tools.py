@@ -18,7 +18,7 @@ def list_(session: Session) -> Listing:
     """Each tool with its maker, check, approval and use."""
     session.nova.registry.refresh()
     counts = ledger.run_counts()
-    rows = [_row(session, tool, counts) for tool in session.nova.registry.tools.values() if not tool.action]
+    rows = [_row(session, tool, counts) for tool in session.nova.registry.tools.values() if not tool.built_in]
     return Listing(
         rows, ("name", "maker", "approval", "check", "calls", "failures", "description"), "No tools."
     )
@@ -27,8 +27,8 @@ def list_(session: Session) -> Listing:
 @command("tools show", "NAME")
 def show(session: Session, name: str) -> Json:
     """All about one tool: its request, effects, grants and code."""
-    tool = _tool(session, name)
-    row = _row(session, tool, ledger.run_counts())
+    tool = session.nova.registry.get(name.removesuffix(".py"))
+    row = _row(session, tool if tool.server else _tool(session, name), ledger.run_counts())
     return row | {"source": "\n" + visible(tool.source)}
 
 
@@ -66,6 +66,8 @@ def approve(session: Session, name: str) -> str:
 @command("tools revoke", "NAME")
 def revoke(session: Session, name: str) -> str:
     """Take back a tool's approval and grants, at once."""
+    if server := session.nova.registry.get(name.removesuffix(".py")).server:
+        return session.nova.servers.revoke(server)
     tool = _tool(session, name)
     session.nova.gate.approvals.revoke(tool)
     session.nova.gate.log("decision", tool.name, "user", "revoked")
@@ -108,6 +110,8 @@ def improve(session: Session, name: str, *wish: str) -> str:
 
 def _tool(session: Session, name: str) -> Tool:
     tool = session.nova.registry.get(name.removesuffix(".py"))
+    if tool.server:
+        raise NovaError(f"{name} is a tool of the MCP server {tool.server}. See `help mcp`.")
     if tool.action:
         raise NovaError(f"{name} is built into Nova and has no tool file. `tools` lists those that do.")
     return tool
@@ -115,14 +119,16 @@ def _tool(session: Session, name: str) -> Tool:
 
 def _row(session: Session, tool: Tool, counts: dict[str, list[int]]) -> Json:
     approvals = session.nova.gate.approvals
-    record, approved = approvals.record(tool), approvals.approved(tool)
+    record, approved = approvals.record(tool), bool(tool.server) or approvals.approved(tool)
     current = record if record.get("sha256") == tool.sha256 else {}
     unapproved = "revoked" if record.get("revoked") else "changed" if record else "not yet"
     calls, failures = counts.get(tool.name, (0, 0))
     return {
         "name": tool.name,
         "description": tool.description,
-        "maker": "bundled" if tool.bundled else current.get("maker", "user"),
+        "maker": "bundled"
+        if tool.bundled
+        else current.get("maker", tool.server and f"mcp:{tool.server}") or "user",
         "request": current.get("request", ""),
         "check": current.get("check", "as shipped" if tool.bundled else "not run"),
         "approved": approved,

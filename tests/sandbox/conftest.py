@@ -19,15 +19,6 @@ from tool_registry import read_tool
 MODULES = ("fcntl", "os", "signal", "socket", "subprocess", "sys", "time", "urllib.request")
 
 
-@pytest.fixture
-def need():
-    def require(present, what):
-        if not present:
-            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
-
-    return require
-
-
 @pytest.fixture(autouse=True)
 def prerequisites(need, monkeypatch):
     need(shutil.which("bwrap"), "bubblewrap")

@@ -1,0 +1,92 @@
+"""Nova's parts, and how they are joined. A turn (agent.py) and the commands both work through this."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import config
+from abilities import helper, menu, past, persona, results, steps
+from abilities.schedules import Schedules
+from abilities.servers import Servers
+from abilities.skills import Skills
+from builder import Builder
+from conversation import forgetting, prompt
+from conversation.reflection import Reflection
+from conversation.transcript import Conversation, typed
+from core.errors import NovaError
+from core.events import Frontend, Notice
+from core.files import Json
+from executor import Executor, Result
+from governor import inbox, schema
+from governor.gate import Gate, Revise, Waiting
+from governor.tool import Draft, Tool
+from memory import Memory
+from models.chain import Chain
+from tool_registry import Registry
+
+
+class Nova:
+    """Making one reads no file and starts nothing."""
+
+    def __init__(self, frontend: Frontend) -> None:
+        self.emit = frontend.emit
+        self.gate = gate = Gate(frontend)
+        self.executor = Executor(gate)
+        self.servers = Servers(gate, self.executor.require_sandbox)
+        self.registry = Registry(self.emit, self.servers.tools)
+        self.builder = Builder(self.registry, self.executor)
+        self.memory = Memory(gate)
+        self.models = Chain(config.CHAT_MODEL, self.emit)
+        self.reflection = Reflection()
+        self.skills = Skills(gate, self.executor.run_for_action)
+        self.schedules = Schedules(gate)
+        self.delegate: Callable[[str], str] = helper.refuse  # a turn puts its own here
+        self.left_out = 0  # how many of the conversation's messages the last prompt had no room for
+        self.wipes = 0
+        seldom = [
+            *persona.actions(gate),
+            *past.actions(gate),
+            *self.skills.actions(),
+            *self.servers.actions(),
+            *helper.actions(lambda task: self.delegate(task)),
+            *self.schedules.actions(),
+        ]
+        self.registry.add(*self.memory.actions(), *results.actions(gate), *steps.actions(gate))
+        self.registry.add(*menu.actions(seldom))
+
+    def call(self, tool: Tool, arguments: Json | None, draft: Draft | None = None) -> Result:
+        """One call through the gate, whoever makes it. With no `arguments`, a draft is only put to the user."""
+        try:
+            return self.executor.call(tool, arguments, draft)
+        except Waiting as waiting:
+            raise inbox.add(self.gate.conversation.id, waiting, tool.name, arguments) from None
+        except Revise as revision:
+            draft = self.builder.revise(revision.draft, revision.wish)
+        if arguments is None or schema.accepts(draft.tool.parameters, arguments):
+            return self.call(draft.tool, arguments, draft)
+        self.call(draft.tool, None, draft)
+        return Result(
+            False, f"The user had {tool.name} changed, and it takes other arguments now. Call it again."
+        )
+
+    def prompt(self, conversation: Conversation, start: int, tools: list[Tool]) -> prompt.Prompt:
+        """The request for the message at `start`: the markdown files, the history and `tools`, within budget."""
+        limit, message = self.models.input_limit(), typed(conversation.messages[start])
+        facts = self.memory.for_prompt(message, limit)
+        extras = "\n".join(filter(None, [self.servers.for_prompt(), self.skills.for_prompt(message)]))
+        return prompt.build(conversation, start, facts, [tool.declaration for tool in tools], limit, extras)
+
+    def settle(self) -> None:
+        """Between turns: keep what reflection found, and wipe what was forgotten from all that is saved."""
+        for fact in self.reflection.collect():
+            with suppress(NovaError):
+                if not self.memory.forgotten and (line := self.memory.note(fact)):
+                    self.emit(Notice(line))
+        while self.memory.forgotten:
+            self.reflection.discard()
+            forgetting.wipe(self.memory.forgotten.pop())
+            self.gate.conversation.reload()
+            self.wipes += 1
+
+    def close(self) -> None:
+        self.executor.close()
+        self.servers.close()
