@@ -54,7 +54,7 @@ def listing(*command):
 
 
 def _last_error():
-    path = Path(os.environ["NOVA_HOME"], ".nova", "last-error.txt")
+    path = Path(os.environ.get("NOVA_HOME", ROOT), ".nova", "last-error.txt")
     return path.read_text() if path.exists() else ""
 
 
