@@ -8,10 +8,10 @@ results, so `--answers` prints each one to be read.
 """
 
 import argparse
-import json
 import time
 from pathlib import Path
 
+from benchmarks.harness import rows
 from tools.calculator import run
 
 
@@ -27,10 +27,10 @@ def main() -> None:
     parser.add_argument("file", type=Path)
     parser.add_argument("--answers", action="store_true", help="print the reply to each calculator request")
     options = parser.parse_args()
-    rows = [json.loads(line) for line in options.file.read_text(encoding="utf-8").splitlines() if line]
+    requests = rows(options.file)
 
     start = time.perf_counter()
-    replies = [(row["text"], row["intent"] == "calculator", reply(row["text"])) for row in rows]
+    replies = [(row["text"], row["intent"] == "calculator", reply(row["text"])) for row in requests]
     seconds = time.perf_counter() - start
 
     for text, is_arithmetic, answer in replies:
@@ -42,7 +42,7 @@ def main() -> None:
     print(f"calculator requests answered: {answered} of {len(arithmetic)}", end=" ")
     print(f"({answered / max(len(arithmetic), 1):.1%})")
     print(f"other requests answered or refused: {sum(map(bool, others))} of {len(others)}")
-    print(f"time per request: {seconds / max(len(rows), 1) * 1000:.2f} ms")
+    print(f"time per request: {seconds / max(len(requests), 1) * 1000:.2f} ms")
 
 
 if __name__ == "__main__":
