@@ -12,7 +12,7 @@ from core.secrets import redact
 from governor import cards
 from governor.gate import Gate
 from governor.tool import Tool, action
-from models.providers import Model
+from models.providers import HOSTED, Model
 
 LONGEST = 1000
 MOST = 50
@@ -101,11 +101,14 @@ class Schedules:
         stored, problems = self.stored(), []
         if not timers.available():
             problems.append(self._without_systemd(stored))
-        elif not timers.lingers():
-            problems.append("Timers stop when you log out. Run: sudo loginctl enable-linger $USER")
-        needed = [Model.named(name.strip()).key_name for name in config.CHAT_MODEL.split(",")]
-        for name in dict.fromkeys([*needed, "NOVA_CHAT_MODEL"]):
-            if name and config.env(name) and not config.dotenv.get(name):
+        else:
+            self._install()  # a home that has just moved has no timers yet
+            if idle := " ".join(timers.unit(name) for name in stored if not timers.active(name)):
+                problems.append(f"Not every timer is running. Run: systemctl --user enable --now {idle}")
+            if not timers.lingers():
+                problems.append("Timers stop when you log out. Run: sudo loginctl enable-linger $USER")
+        for name in _model_variables():
+            if config.env(name) and not config.dotenv.get(name):
                 problems.append(f"A timer cannot see your shell's {name}. Put it in {config.HOME / '.env'}.")
         if problems and stored:
             raise NovaError(" ".join(problems))
@@ -135,3 +138,14 @@ class Schedules:
         lines = [timers.crontab_line(name, **entry) for name, entry in schedules.items()]
         advice = [" Add this with `crontab -e`:", *lines] if lines else []
         return "There is no systemd for this user, so no timer can run." + "\n".join(advice)
+
+
+def _model_variables() -> list[str]:
+    """The address counts too: without it, a timer would send its message and key to the provider's own."""
+    names = ["NOVA_CHAT_MODEL"]
+    for model in (Model.named(name.strip()) for name in config.CHAT_MODEL.split(",")):
+        if model.provider in HOSTED:
+            names += [model.key_name, HOSTED[model.provider][1]]
+        elif model.provider == "ollama":
+            names.append("OLLAMA_HOST")
+    return list(dict.fromkeys(names))

@@ -76,7 +76,9 @@ def _listed(values: list[int]) -> str:
 def command(name: str, request: str) -> list[str]:
     run = config.CODE / "run"
     nova = [str(run)] if run.exists() else [sys.executable, str(config.CODE / "agent.py")]
-    return ["env", f"NOVA_HOME={config.HOME}", f"NOVA_SCHEDULE={name}", *nova, "-p", request]
+    # Without the choice of Python that made .venv, ./run would make it again with another.
+    python = [f"PYTHON={os.environ['PYTHON']}"] if run.exists() and os.environ.get("PYTHON") else []
+    return ["env", f"NOVA_HOME={config.HOME}", f"NOVA_SCHEDULE={name}", *python, *nova, "-p", request]
 
 
 def crontab_line(name: str, when: str, request: str) -> str:
@@ -96,10 +98,9 @@ def units(name: str, when: str, request: str) -> dict[str, str]:
         "ExecStart=" + " ".join(f'"{word}"' if word != "-p" else word for word in escaped),
     ]
     timer = [head, "[Timer]", *(f"OnCalendar={each}" for each in parse(when).calendars), "Persistent=true"]
-    timer += ["\n[Install]\nWantedBy=timers.target"]
+    timer += ["AccuracySec=1s", "\n[Install]\nWantedBy=timers.target"]
     return {
-        f"{_prefix()}{name}.{kind}": "\n".join(lines) + "\n"
-        for kind, lines in (("service", service), ("timer", timer))
+        unit(name, kind): "\n".join(lines) + "\n" for kind, lines in (("service", service), ("timer", timer))
     }
 
 
@@ -128,6 +129,14 @@ def install(wanted: dict[str, str]) -> bool:
 
 def available() -> bool:
     return systemctl("show-environment")
+
+
+def unit(name: str, kind: str = "timer") -> str:
+    return f"{_prefix()}{name}.{kind}"
+
+
+def active(name: str) -> bool:
+    return systemctl("is-active", unit(name))
 
 
 def lingers() -> bool:

@@ -1,4 +1,4 @@
-"""systemd's own analyser reads the units. No user manager runs in tests, so `systemctl` is a recorder."""
+"""systemd's own analyser reads the units. `systemctl` is a recorder; tests/vm/test_boot.py has the real one."""
 
 import os
 import shutil
@@ -18,11 +18,11 @@ MORNING = call("schedule", name="Disk check", when="0 8 * * *", request=REQUEST)
 
 @pytest.fixture
 def systemd(tmp_path, settings):
-    def install(status=0, linger="yes"):
+    def install(status=0, linger="yes", idle=0):
         folder = tmp_path / "bin"
         folder.mkdir(exist_ok=True)
         scripts = {
-            "systemctl": f'echo "$*" >>{tmp_path}/calls; exit {status}',
+            "systemctl": f'echo "$*" >>{tmp_path}/calls; [ $2 = is-active ] && exit {idle}; exit {status}',
             "loginctl": f"echo Linger={linger}",
         }
         for name, script in scripts.items():
@@ -103,6 +103,30 @@ def test_doctor_checks_lingering(server, systemd, nova):
     nova("schedule", "add", "x", "0 8 * * *", "say", "hi", status=3)
     nova("inbox", "approve", listing("inbox")[0]["id"])
     assert "enable-linger" in nova("doctor", status=1).stdout
+
+
+def test_doctor_makes_missing_timers_and_names_one_that_is_stopped(server, systemd, agent, user, nova):
+    units = systemd()
+    server.default, user.answers = "OK", [YES]
+    agent().schedules.add("x", "0 8 * * *", "say hi")
+    shutil.rmtree(units)
+    systemd(idle=3)
+    report = nova("doctor", "--json", status=1).stdout
+    assert f"systemctl --user enable --now {next(units.glob('*.timer')).name}" in report
+
+
+def test_an_address_that_only_the_shell_knows_is_named(systemd, settings, agent, user, home):
+    systemd()
+    (home / ".env").write_text("NOVA_CHAT_MODEL=openai:x\nOPENAI_API_KEY=key-of-my-own-server\n")
+    settings(OPENAI_BASE_URL="http://127.0.0.1:9/v1")
+    user.answers = [YES]
+    agent().schedules.add("x", "0 8 * * *", "say hi")
+    assert user.notices == [f"A timer cannot see your shell's OPENAI_BASE_URL. Put it in {home / '.env'}."]
+
+
+def test_a_timer_keeps_the_python_that_made_the_venv(monkeypatch):
+    monkeypatch.setenv("PYTHON", "/opt/python3.13")
+    assert '"PYTHON=/opt/python3.13"' in timers.units("x", "0 8 * * *", "hi")[timers.unit("x", "service")]
 
 
 @pytest.mark.parametrize(
