@@ -24,6 +24,9 @@ venv_fits() {
 
 find_python() {
     for base in ${PYTHON:-python3 python3.15 python3.14 python3.13 python3.12 python3.11}; do
+        # Before the version, since a newer Python would not help. Not `uname`: 32-bit Pi OS has a 64-bit kernel.
+        [ "$("$base" -c 'import sys; print(sys.maxsize < 2**32)' 2>/dev/null)" != True ] ||
+            fail "This is a 32-bit system, and Nova needs a 64-bit one. On a Raspberry Pi 3 or later, install the 64-bit Raspberry Pi OS."
         "$base" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && return
     done
     fail "Nova needs Python 3.11 or newer. Install it, or name it: PYTHON=/path/to/python3 ./run"
@@ -31,8 +34,6 @@ find_python() {
 
 make_venv() {
     find_python
-    "$base" -c 'import sys; sys.exit(sys.maxsize < 2**32)' ||
-        fail "This is a 32-bit system, and Nova needs a 64-bit one. On a Raspberry Pi 3 or later, install the 64-bit Raspberry Pi OS."
     echo "Setting up .venv (once; about a minute)..." >&2
     # A venv that works stays until its successor does, so a failed download costs nothing.
     rm -rf "$venv.old"
