@@ -60,7 +60,7 @@ class Libvirt:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.virsh = ("virsh", "--connect", machine.backend)
-        self.advice = "Mend that, or do without libvirt: cloud-init/vm --backend qemu"
+        self.advice = f"Mend that, or do without libvirt: {machine.command} --backend qemu"
 
     def running(self) -> bool:
         return self._listed()

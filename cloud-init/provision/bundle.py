@@ -53,7 +53,7 @@ def unpack(stream: IO[bytes], folder: Path) -> None:
 
 
 def install(stream: IO[bytes], root: Path) -> None:
-    """Replace the code with what arrives under code/, and add what the home lacks from home/."""
+    """Replace the code with what arrives under code/. The first time, home/ becomes the home."""
     root.mkdir(mode=0o700, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=root.parent) as scratch:
         code, home, manifest = (Path(scratch, name) for name in ("code", "home", "manifest"))
@@ -70,8 +70,8 @@ def install(stream: IO[bytes], root: Path) -> None:
                 _move(code / name, path)
             else:
                 path.unlink(missing_ok=True)
-        for name in walk(home) if home.exists() else ():
-            if not os.path.lexists(root / name) or (name.startswith("tools/") and not before):
+        for name in walk(home) if home.exists() and not before else ():
+            if not os.path.lexists(root / name) or name.startswith("tools/"):
                 _move(home / name, root / name)
         manifest.write_text(json.dumps(after, indent=1))
         manifest.replace(root / MANIFEST)

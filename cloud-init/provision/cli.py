@@ -10,7 +10,7 @@ from pathlib import Path
 
 from provision import commands, host, image
 from provision.host import Failure
-from provision.machine import Machine, storage
+from provision.machine import DEFAULT_NAME, Machine, storage
 
 COMMANDS = ("up", "ssh", "status", "stop", "start", "update", "pull", "destroy")
 
@@ -21,8 +21,8 @@ def main() -> int:
     try:
         if os.geteuid() == 0 and os.environ.get("SUDO_USER") and not os.environ.get("NOVA_VM_DIR"):
             raise Failure("Under sudo this would be root's VM, unseen by your account. Run it without sudo.")
-        if options.command != "up" and not Machine.load(options.name).backend:
-            host.step(f"There is no VM named {options.name}. `cloud-init/vm` makes it.")
+        if options.command != "up" and not (machine := Machine.load(options.name)).backend:
+            host.step(f"There is no VM named {options.name}. `{machine.command}` makes it.")
             return 0 if options.command in ("stop", "destroy") else 1
         if options.command not in ("ssh", "status") and not host.dry_run:
             _lock(options.name)
@@ -41,8 +41,9 @@ def parse(words: list[str]) -> Namespace:
     common = ArgumentParser(prog="cloud-init/vm", add_help=False, allow_abbrev=False)
     common.add_argument("--dry-run", action="store_true", help="print each step, and change nothing")
     name = _like("[a-z][a-z0-9-]{0,62}", "a host name")
-    common.add_argument("--name", type=name, default="agent-vm", help="which VM (agent-vm)")
-    parser = ArgumentParser(prog=common.prog, description="Nova in a Fedora VM.", parents=[common])
+    common.add_argument("--name", type=name, default=DEFAULT_NAME, help=f"which VM ({DEFAULT_NAME})")
+    more = "`cloud-init/vm COMMAND --help` lists a command's options. The manual is docs/vm.md."
+    parser = ArgumentParser(common.prog, description="Nova in a Fedora VM.", epilog=more, parents=[common])
     subparsers = parser.add_subparsers(dest="command", metavar="COMMAND")
     add = {
         name: subparsers.add_parser(name, help=getattr(commands, name).__doc__, parents=[common]).add_argument

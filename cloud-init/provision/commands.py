@@ -33,7 +33,7 @@ def up(machine: Machine, options: Namespace) -> None:
     elif options.home:
         host.step("The guest already has a home, so --home was not copied.")
     guest.set_up(machine)
-    host.step("Ready. `cloud-init/vm` opens Nova, and `cloud-init/vm ssh` a shell.")
+    host.step(f"Ready. `{machine.command}` opens Nova, and `{machine.command} ssh` a shell.")
     if sys.stdin.isatty() and sys.stdout.isatty():
         _become([*guest.ssh(machine, "-t"), "bash -lc nova/run"])
 
@@ -41,7 +41,7 @@ def up(machine: Machine, options: Namespace) -> None:
 def ssh(machine: Machine, options: Namespace) -> None:
     """Open a shell in the guest, or run a command there."""
     if not backends.of(machine).running():
-        raise Failure(f"{machine.name} is stopped. Run: cloud-init/vm start")
+        raise Failure(f"{machine.name} is stopped. Run: {machine.command} start")
     flags = ["-l", "admin"] * options.admin + ["-t"] * (sys.stdin.isatty() and sys.stdout.isatty())
     _become([*guest.ssh(machine, *flags), *options.words])
 
@@ -56,8 +56,10 @@ def status(machine: Machine, options: Namespace) -> None:
 def start(machine: Machine, options: Namespace) -> None:
     """Boot the VM and wait until it is ready."""
     if not (backend := backends.of(machine)).running():
+        if not (_made(machine) or host.dry_run):
+            raise Failure(f"{machine.name} was never finished. Run: {machine.command}")
         if not _free(machine.port):
-            raise Failure(f"Port {machine.port} is taken. Choose another: cloud-init/vm --port NUMBER")
+            raise Failure(f"Port {machine.port} is taken. Choose another: {machine.command} --port NUMBER")
         if not machine.emulate and not backends.accelerated(machine):
             host.step("No access to /dev/kvm, so this will be slow. Enable KVM, and join the group kvm.")
         host.step(f"Starting {machine.name}")
@@ -75,7 +77,7 @@ def stop(machine: Machine, options: Namespace) -> None:
         else:  # the connection may die before the command returns, so its status says little
             host.probe(*guest.ssh(machine, "-l", "admin"), "sudo systemctl poweroff")
         if not host.wait(lambda: not backend.running(), STOP_SECONDS):
-            raise Failure("The guest did not shut down. To pull its plug: cloud-init/vm stop --force")
+            raise Failure(f"The guest did not shut down. To pull its plug: {machine.command} stop --force")
     host.step(f"{machine.name} is stopped.")
 
 
@@ -103,7 +105,8 @@ def destroy(machine: Machine, options: Namespace) -> None:
         raise Failure("There is no terminal to ask at. Add --yes, and --save FOLDER to keep the home.")
     if ask and _reply(f"Delete {machine.name} and all that is in it? [y/N] ") not in ("y", "yes"):
         raise Failure("Nothing was deleted.")
-    if options.folder or (ask and _reply("Save its home on this host first? [Y/n] ") not in ("n", "no")):
+    offer = ask and _made(machine)
+    if options.folder or (offer and _reply("Save its home on this host first? [Y/n] ") not in ("n", "no")):
         pull(machine, options)
     stop(machine, Namespace(force=True))
     backends.of(machine).forget()
@@ -126,7 +129,7 @@ def _configure(saved: Machine, options: Namespace) -> Machine:
             if not (running := backends.of(saved).running()):
                 backends.of(saved).forget()
         if running:
-            raise Failure(f"{saved.name} is running with other settings. First run: cloud-init/vm stop")
+            raise Failure(f"{saved.name} is running with other settings. First run: {saved.command} stop")
     if not host.dry_run:
         machine.folder.mkdir(exist_ok=True)
         machine.folder.chmod(0o711)  # the system's QEMU is another user
@@ -135,6 +138,10 @@ def _configure(saved: Machine, options: Namespace) -> Machine:
         )
         machine.save()
     return machine
+
+
+def _made(machine: Machine) -> bool:
+    return machine.file("disk.qcow2").exists() and machine.file("seed.iso").exists()
 
 
 def _free(port: int) -> bool:

@@ -14,6 +14,7 @@ from provision.host import Failure
 from provision.machine import Machine
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+MARKDOWN = ("personality.md", "context.md", "memory.md", "goals.md", "principles.md")
 BOOT_SECONDS = 900  # enough for emulation
 SSH_CONFIG = """\
 Host {name}
@@ -47,7 +48,7 @@ def wait_until_ready(machine: Machine) -> None:
     if not host.wait(answers, BOOT_SECONDS):
         complaint = host.probe(*ssh(machine), "true").stderr.strip()
         raise Failure(f"The guest does not answer ({complaint}). See {machine.file('console.log')}.")
-    admin, log = ssh(machine, "-l", "admin"), "cloud-init/vm ssh --admin sudo cloud-init status --long"
+    admin, log = ssh(machine, "-l", "admin"), f"{machine.command} ssh --admin sudo cloud-init status --long"
     # 2 means done, with warnings.
     if host.probe(*admin, f"sudo timeout {BOOT_SECONDS} cloud-init status --wait").returncode not in (0, 2):
         host.step(f"cloud-init did not finish cleanly. To see why: {log}")
@@ -69,7 +70,7 @@ def has_nova(machine: Machine) -> bool:
 def code_files(checkout: Path) -> list[str]:
     """An allow-list, because a checkout is also somebody's home."""
     folders = [path.parent.name for path in checkout.glob("*/__init__.py")]
-    folders = [name for name in (*folders, "docs") if name not in ("tools", "workspace", "tests")]
+    folders = [name for name in (*folders, "docs") if name not in ("tools", "skills", "workspace", "tests")]
     names = [
         name for folder in folders if (checkout / folder).is_dir() for name in bundle.walk(checkout, folder)
     ]
@@ -84,7 +85,7 @@ def payload(checkout: Path, home: Path | None) -> dict[str, Path]:
     if home:
         own = [name for name in bundle.walk(home) if name not in code or name.startswith("tools/")]
     else:
-        own = [path.name for path in checkout.glob("core/defaults/*") if (checkout / path.name).is_file()]
+        own = [name for name in MARKDOWN if (checkout / name).is_file()]
     files = {f"code/{name}": checkout / name for name in code}
     return files | {f"home/{name}": (home or checkout) / name for name in own}
 
@@ -103,9 +104,8 @@ def set_up(machine: Machine) -> None:
         return
     if subprocess.call([*ssh(machine, "-n"), script]):
         raise Failure("Nova could not be set up in the guest (see above). Mend that, then run this again.")
-    subprocess.call(
-        [*ssh(machine, "-n"), "nova/run tools check calculator"]
-    )  # says what is wrong, if anything
+    # Nova is of some use without its sandbox, and this names the fix.
+    subprocess.call([*ssh(machine, "-n"), "nova/run tools check calculator"])
 
 
 def pull(machine: Machine, folder: Path) -> None:

@@ -9,6 +9,7 @@ from uuid import uuid4
 from provision.host import Failure
 
 ARCH = os.uname().machine
+DEFAULT_NAME = "agent-vm"
 
 
 def storage() -> Path:
@@ -48,6 +49,11 @@ class Machine:
     @property
     def folder(self) -> Path:
         return storage() / self.name
+
+    @property
+    def command(self) -> str:
+        """For advice, which must not lead to another VM."""
+        return "cloud-init/vm" + f" --name {self.name}" * (self.name != DEFAULT_NAME)
 
     def file(self, name: str) -> Path:
         return self.folder / name

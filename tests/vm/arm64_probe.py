@@ -8,6 +8,7 @@ from pathlib import Path
 
 USER = Path("/home/pi")
 WORKSPACE = USER / "nova/workspace"
+DEPENDENCIES = "google.genai, httpx2, prompt_toolkit, dotenv, yaml._yaml, rich.markdown, mcp"
 SOURCE = """\
 import asyncio, ctypes, errno, os, ssl, sqlite3, subprocess
 
@@ -61,6 +62,10 @@ def main():
     os.mkfifo(WORKSPACE / "in/pipe")
     (USER / "private.txt").write_text("private")
     report = {"calculator": nova("-p", "calculate 15 * 7")}
+    imports = [sys.executable, "-c", f"import {DEPENDENCIES}; print('imported')"]
+    report["imports"] = subprocess.run(
+        imports, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ).stdout
     for name, effects in TOOLS.items():
         (USER / f"nova/tools/{name}.py").write_text(SOURCE.format(effects=effects))
         report[name] = nova("tools", "approve", name)

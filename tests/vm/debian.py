@@ -31,7 +31,9 @@ FILES = {
 
 def need(*programs):
     if missing := [program for program in programs if not shutil.which(program)]:
-        pytest.skip(f"needs {', '.join(missing)}; see docs/vm.md")
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(
+            f"needs {', '.join(missing)}; see docs/vm.md"
+        )
 
 
 def sh(*command, **options):
@@ -59,10 +61,10 @@ def bootstrap(root, *options):
     sh("mmdebstrap", *options, suite, root, *sources)
 
 
-def download_wheels(folder, requirements, machine, python):
+def download_wheels(folder, requirements, machine, python, *more):
     tags = [f"--platform=manylinux{glibc}_{machine}" for glibc in ("2014", "_2_28", "_2_34")]
     pip = (sys.executable, "-m", "pip", "download", "--only-binary", ":all:", "--python-version", python)
-    sh(*pip, *tags, "--dest", folder, "-r", requirements)
+    sh(*pip, *tags, "--dest", folder, "-r", requirements, *more)
 
 
 def cloud_image(scratch, requirements, image):

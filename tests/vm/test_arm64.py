@@ -8,6 +8,8 @@ import pytest
 from driver import ROOT
 from vm.debian import bootstrap, clone, download_wheels, need, sh
 
+from abilities.servers import CLIENT
+
 pytestmark = pytest.mark.vm
 
 # bubblewrap cannot pivot away from an initramfs, so the system first moves to a tmpfs.
@@ -26,6 +28,7 @@ $b su pi -c '/usr/bin/python3 /home/pi/probe.py'
 $b poweroff -f
 """
 RESULTS = {
+    "imports": "imported",
     "threads": "thread ran",
     "granted read": "a note",
     "granted write": "written",
@@ -43,7 +46,11 @@ FAILURES = {
 
 @pytest.mark.parametrize("python", ["3.11", "3.13", "3.15"])
 def test_every_dependency_has_an_aarch64_wheel(tmp_path, python):
-    download_wheels(tmp_path / "wheels", ROOT / "requirements.txt", "aarch64", python)
+    download_wheels(tmp_path / "wheels", ROOT / "requirements.txt", "aarch64", python, *CLIENT.requires)
+
+
+def test_every_dependency_has_a_wheel_for_the_python_of_fedora_45(tmp_path):
+    download_wheels(tmp_path / "wheels", ROOT / "requirements.txt", "x86_64", "3.15", *CLIENT.requires)
 
 
 def test_the_sandbox_holds_on_arm64_without_landlock(tmp_path):
@@ -58,6 +65,10 @@ def test_the_sandbox_holds_on_arm64_without_landlock(tmp_path):
         for name in ("bin", "lib"):
             (root / name).symlink_to(f"usr/{name}")
     clone(root / "home/pi/nova")
+    python = next(root.glob("usr/bin/python3.*")).name.removeprefix("python")
+    download_wheels(tmp_path / "wheels", ROOT / "requirements.txt", "aarch64", python, *CLIENT.requires)
+    for wheel in (tmp_path / "wheels").iterdir():
+        shutil.unpack_archive(wheel, root / "usr/lib/python3/dist-packages", "zip")
     shutil.copy(Path(__file__).with_name("arm64_probe.py"), root / "home/pi/probe.py")
     (root / "bin/sh").unlink(missing_ok=True)
     (root / "bin/sh").symlink_to("busybox")
@@ -68,19 +79,8 @@ def test_the_sandbox_holds_on_arm64_without_landlock(tmp_path):
     sh("sh", "-c", "find . | cpio --quiet -o -H newc > ../initrd", cwd=root)
 
     console = sh(
-        *(
-            "qemu-system-aarch64",
-            "-accel",
-            "tcg",
-            "-M",
-            "virt",
-            "-cpu",
-            "cortex-a72",
-            "-m",
-            "1536",
-            "-smp",
-            "1",
-        ),
+        *("qemu-system-aarch64", "-accel", "tcg", "-M", "virt"),
+        *("-cpu", "cortex-a72", "-m", "2048", "-smp", "1"),
         *("-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot"),
         *("-kernel", tmp_path / "kernel", "-initrd", tmp_path / "initrd"),
         *("-append", "console=ttyAMA0 quiet panic=-1 lsm=capability cgroup_disable=memory"),

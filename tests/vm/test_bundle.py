@@ -10,6 +10,13 @@ import pytest
 from driver import ROOT
 from vm.debian import sh
 
+from conversation import persona
+
+HOME = [
+    *(f"{name}.md" for name in (*persona.FILES, "memory")),
+    *(".env", ".nova/schedules.json", "mcp.json", "skills/tea/SKILL.md", "tools/new.py", "workspace/é x"),
+]
+
 
 @pytest.fixture
 def guest(monkeypatch):
@@ -61,7 +68,16 @@ def test_only_code_and_markdown_go_in(send, checkout):
     }
 
 
+def test_every_markdown_file_goes_in_but_only_the_first_time(send, checkout):
+    fill(checkout, dict.fromkeys(HOME, "mine"))
+    root = send()
+    assert contents(root).keys() & set(HOME) == {f"{name}.md" for name in (*persona.FILES, "memory")}
+    (root / "goals.md").unlink()
+    assert "goals.md" not in contents(send())
+
+
 def test_a_whole_home_goes_in_when_asked_for(send, checkout):
+    fill(checkout, dict.fromkeys(HOME, "mine"))
     assert contents(checkout).keys() - contents(send(home=checkout)).keys() == {".venv/x"}
 
 
@@ -73,10 +89,10 @@ def test_the_real_code_runs_from_what_is_sent(guest, tmp_path):
 
 
 def test_an_update_keeps_what_is_the_users(send, checkout, capsys):
-    own = dict.fromkeys(["memory.md", "tools/b.py", "tools/new.py", ".env", ".nova/x", "workspace/x"], "mine")
+    own = dict.fromkeys([*HOME, "tools/b.py"], "mine")
     root = fill(send(), own | {"run": "patched"})
     shipped = json.dumps({"files": dict.fromkeys(["tools/a.py", "tools/b.py", "tools/new.py"], "")})
-    fill(checkout, dict.fromkeys(["agent.py", "memory.md", "tools/a.py", "tools/b.py", "tools/new.py"], "2"))
+    fill(checkout, dict.fromkeys([*HOME, "agent.py", "tools/a.py", "tools/b.py"], "2"))
     fill(checkout, {"core/shipped.json": shipped})
     (checkout / "core/old.py").unlink()
     for _ in range(2):
@@ -95,9 +111,7 @@ def test_an_update_that_is_cut_short_changes_nothing(send, checkout):
 
 
 def test_the_home_comes_out_without_the_code(guest, send, tmp_path, capsys):
-    own = dict.fromkeys(
-        ["memory.md", "tools/b.py", "tools/new.py", ".env", ".nova/x", "workspace/é x"], "mine"
-    )
+    own = dict.fromkeys([*HOME, "tools/b.py"], "mine")
     root = fill(send(), own | {".venv/x": "", ".nova/packages/x": "", "core/__pycache__/x": ""})
     (root / "workspace/link").symlink_to(root / "run")
     guest.bundle.export(root, stream := io.BytesIO())

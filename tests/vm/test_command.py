@@ -18,7 +18,7 @@ TEST_DRIVER = ("--backend", "test:///default")
 @pytest.fixture
 def up(vm, mirror):
     """The test driver forgets a domain when virt-install ends, so a good run ends with a stopped guest."""
-    need("ssh", "qemu-img", "virt-install", "virsh", "genisoimage")
+    need("ssh", "qemu-img", "virt-install", "virsh", "genisoimage", "isoinfo")
     sh("qemu-img", "create", "-f", "qcow2", mirror.image(), "5G")
     mirror.publish()
     return lambda *words: vm("up", *TEST_DRIVER, *words, status=1)
@@ -85,6 +85,11 @@ def test_a_damaged_download_is_not_kept(up, mirror, storage):
     assert sorted(os.listdir(storage)) == ["agent-vm", "agent-vm.lock"]
     mirror.image().write_bytes(good)
     assert "The guest has stopped" in up()
+
+
+def test_a_vm_that_was_never_finished_says_so_under_its_own_name(up, vm):
+    up("--name", "other", "--release", "2-1.0")
+    assert "never finished. Run: cloud-init/vm --name other\n" in vm("start", "--name", "other", status=1)
 
 
 def test_a_checksum_file_must_list_the_image(up, mirror):
