@@ -1,16 +1,17 @@
 """A Markdown file of facts, edited line by line so that all else in it stays as the user left it."""
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
 from core import files
 
 PINNED, NOTES = "Pinned", "Notes"
-_BULLET = re.compile(r"\s*(?:[-*+][ \t]+|[•◦▪‣·–—]\s*|\d{1,6}[.)][ \t]+|-(?=[^\W\d]))(?:\[[ xX]\] )?")
-_HEADING = re.compile(r" {0,3}(#{1,6})(?:[ \t]+|(?=[^\W\d]\w*\s*$))")
+_BULLET = re.compile(r"\s*(?:[-*+]\s+|[•◦▪‣·–—]\s*|\d{1,6}[.)]\s+|-(?=[^\W\d]))(?:\[[ xX]\]\s)?")
+_HEADING = re.compile(r" {0,3}(#{1,6})(?:\s+|(?=[^\W\d]\w*\s*$))")
 _RULE = re.compile(r"[-=*_ ]+")
-_DATE = re.compile(r" \((\d{4}-\d\d-\d\d)\)")
+_DATE = re.compile(r"\s\((\d{4}-\d\d-\d\d)\)")
 
 
 class Fact(NamedTuple):
@@ -99,7 +100,7 @@ class Document:
                 self._headings.append((number, heading))
                 if not pinned_level or level <= pinned_level:
                     pinned_level = level if heading.lower().startswith(PINNED.lower()) else 0
-            elif line[0] in " \t" and self.facts and self.facts[-1].bullet and self.facts[-1].end == number:
+            elif line[0].isspace() and self.facts and self.facts[-1].bullet and self.facts[-1].end == number:
                 last = self.facts.pop()
                 self._add(f"{last.text} {text}", heading, last.pinned, True, last.start, number, last.date)
             elif not _RULE.fullmatch(text):
@@ -117,4 +118,4 @@ class Document:
 
 def same(text: str) -> str:
     """Two facts with the same value of this are an exact repeat."""
-    return " ".join(text.casefold().split()).rstrip(".")
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split()).rstrip(".")

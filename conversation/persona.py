@@ -36,7 +36,7 @@ def read(name: str) -> str:
 
 def agent_name() -> str:
     """The name in personality.md. Where it gives two, the one that is not the default is the edit."""
-    text = read("personality")[:4000]
+    text = read("personality")[:4000].replace("\xa0", " ")
     found = [match[1] for pattern in _NAMINGS if (match := re.search(pattern, text, re.MULTILINE))]
     names = [name for name in found if name.split()[0].lower() not in _NO_NAMES]
     return next((name[:30] for name in names if name != "Nova"), "Nova")

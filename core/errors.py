@@ -13,6 +13,10 @@ class UsageError(NovaError):
     exit_status = 2
 
 
+class Damaged(NovaError):
+    """A stored document cannot be read."""
+
+
 class Refused(NovaError):
     """The user, or a rule of consent, said no."""
 

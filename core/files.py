@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from core.errors import NovaError
+from core.errors import Damaged, NovaError
 
 FORMAT = 1
 """The version that every stored JSON document and record carries as "v"."""
@@ -106,7 +106,7 @@ def read_json(path: Path) -> Json:
     except (ValueError, RecursionError):
         document = None
     if not isinstance(document, dict):
-        raise NovaError(f"{path} is damaged. Restore it from a backup, or delete it to start it afresh.")
+        raise Damaged(f"{path} is damaged. Restore it from a backup, or delete it to start it afresh.")
     return _known_format(document, path)
 
 

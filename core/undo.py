@@ -8,18 +8,22 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from core import files, home
-from core.errors import NovaError
+from core.errors import Damaged, NovaError
 from core.files import Json
 
 DEPTH = 100
 
 
 def push(kind: str, what: str, **details: object) -> None:
-    with _stack() as changes:
-        changes.append({"kind": kind, "time": home.now(), "what": what, **details})
-        for dropped in changes[:-DEPTH]:
-            _remove_copies(dropped)
-        del changes[:-DEPTH]
+    try:
+        with _stack() as changes:
+            changes.append({"kind": kind, "time": home.now(), "what": what, **details})
+            for dropped in changes[:-DEPTH]:
+                _remove_copies(dropped)
+            del changes[:-DEPTH]
+    except Damaged:  # the change has been made, so it must not be reported as a failure
+        home.state("undo.json").rename(home.state("undo.json.damaged"))
+        push(kind, what, **details)
 
 
 def pop(reverse: dict[str, Callable[[Json], str]]) -> str:

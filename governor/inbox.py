@@ -1,6 +1,8 @@
 """Requests that wait because nobody was there to answer. One file each."""
 
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 
 from core import files, home
@@ -34,15 +36,12 @@ def add(conversation: str, waiting: Waiting, tool: str, arguments: Json | None) 
     """The same request, made again, takes the place of the first."""
     card, draft = waiting.card, waiting.draft
     name = files.sha256(repr((card.binds, tool, arguments)))[:6]
-    save(Item(name, home.now(), conversation, card, tool, arguments, draft))
+    item = Item(name, home.now(), conversation, card, tool, arguments, draft)
+    stored = vars(item) | {"card": asdict(card), "draft": draft and draft.stored()}
+    files.write_json(home.state("inbox", f"{name}.json"), stored)
     return Parked(
         f"Waiting for approval ({card.title}). See `inbox show {name}`, then `inbox approve {name}`."
     )
-
-
-def save(item: Item) -> None:
-    stored = vars(item) | {"card": asdict(item.card), "draft": item.draft and item.draft.stored()}
-    files.write_json(home.state("inbox", f"{item.id}.json"), stored)
 
 
 def ids() -> list[str]:
@@ -62,9 +61,14 @@ def get(name: str) -> Item:
     return Item(**{**stored, "card": card, "draft": stored["draft"] and Draft.restore(stored["draft"])})
 
 
-def take(name: str) -> Item:
-    """Remove a request. Of two Novas that try at once, one gets it."""
+@contextmanager
+def taken(name: str) -> Iterator[tuple[Item, Callable[[], object]]]:
+    """Remove a request, with a way to put it back that needs no room on the disk. Of two Novas, one gets it."""
+    path = home.state("inbox", f"{name}.json")
     with files.locked(home.state("inbox")):
         item = get(name)
-        home.state("inbox", f"{name}.json").unlink()
-    return item
+        aside = path.rename(path.with_suffix(".taken"))
+    try:
+        yield item, lambda: aside.rename(path)
+    finally:
+        aside.unlink(missing_ok=True)

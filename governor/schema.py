@@ -121,7 +121,7 @@ def validate(schema: Json, arguments: Json) -> Json:
         raise NovaError(
             f"The arguments are over the limit of {MAX_ARGUMENT_BYTES:,} characters. Pass a file."
         )
-    return checked
+    return {name: checked[name] for name in (*properties, *checked) if name in checked}
 
 
 def accepts(schema: Json, arguments: Json) -> bool:

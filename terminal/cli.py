@@ -1,5 +1,6 @@
 """The command line: chat, a pipe, `-p`, or a subcommand."""
 
+import gc
 import os
 import signal
 import sys
@@ -36,6 +37,8 @@ def main() -> int:
         with suppress(OSError):
             Plain(False).error(explain(error))
         return error.exit_status if isinstance(error, NovaError) else 1
+    finally:
+        gc.freeze()  # collecting the imported modules on the way out would take a tenth of a short run
 
 
 def _dispatch(words: list[str]) -> int:

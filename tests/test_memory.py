@@ -48,6 +48,12 @@ def test_a_repeat_is_not_added_and_likeness_replaces_nothing(server, agent):
     assert texts() == ["I live in Bergen", "I live in Rome"]
 
 
+def test_no_break_spaces_and_decomposed_letters_read_like_plain_ones(nova, home):
+    (home / "memory.md").write_text("##\xa0Pinned\n-\xa0I\xa0like\xa0cafe\u0301\xa0(2026-01-02)\n")
+    assert "Already" in nova("memory", "add", "I like caf\xe9").stdout
+    assert [(fact["date"], fact["pinned"]) for fact in listing("memory")] == [("2026-01-02", True)]
+
+
 def test_seeded_edits_touch_no_other_line():
     rng = random.Random(3)
     pieces = [

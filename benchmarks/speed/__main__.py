@@ -41,7 +41,7 @@ def first_message(nova: Program, server: Any) -> Figures:
     pressed = time.perf_counter()
     child.send("\r")
     child.expect("3,?702")
-    figures |= {"enter to result": time.perf_counter() - pressed, "memory": programs.peak_mib(child.pid)}
+    figures |= {"enter to result": time.perf_counter() - pressed, "peak": programs.peak_mib(child.pid)}
     child.close(force=True)
     return figures
 
@@ -118,7 +118,7 @@ def report(got: Figures) -> str:
         row("Large home: launch to prompt", got["nova large prompt"], "ms", 1.2, "nova prompt"),
         row("Large home: `-c -p` on Gemini", got["nova large answer"], "ms"),
         row("Large home: `-p` answered by a trigger", got["trigger large"], "ms"),
-        row("Peak memory of a chat", got["memory"], "MiB", 80),
+        row("Peak memory of a chat", got["peak"], "MiB", 80),
         row("Installed size, with its venv", got["nova size"], "MiB", 100),
         "\n| Program | To prompt | One question | Request | Installed |\n|---|---|---|---|---|",
     ]

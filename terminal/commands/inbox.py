@@ -58,8 +58,9 @@ def approve(session: Session, name: str) -> int:
 def skip(session: Session, name: str) -> str:
     """Say no."""
     names = inbox.ids() if name in ("all", "--all") else [name]
-    for item in map(inbox.take, names):
-        ledger.record(item.conversation, "decision", item.card.subject, "user", "skipped", item.card.kind)
+    for each in names:
+        with inbox.taken(each) as (item, _):
+            ledger.record(item.conversation, "decision", item.card.subject, "user", "skipped", item.card.kind)
     return f"Skipped {', '.join(names) or 'nothing'}."
 
 
@@ -74,22 +75,25 @@ def _items(session: Session) -> list[Item]:
 
 
 def _carry_out(session: Session, name: str) -> int:
-    gate, item = session.nova.gate, inbox.take(name)
+    gate = session.nova.gate
     current = gate.conversation
-    if item.conversation != current.id:
-        gate.open(Conversation(item.conversation))
-    gate.answered.add(item.card.binds)
-    try:
-        return _replay(session, item)
-    except Waiting as waiting:
-        raise inbox.add(item.conversation, waiting, item.tool, item.arguments) from None
-    except BaseException as error:
-        if item.card.binds in gate.answered and not isinstance(error, inbox.Parked):
-            inbox.save(item)  # it did not get as far as its card, so it waits on
-        raise
-    finally:
-        gate.answered.clear()
-        gate.open(current)
+    with inbox.taken(name) as (item, put_back):
+        gate.answered.add(item.card.binds)
+        try:
+            if item.conversation != current.id:
+                gate.open(Conversation(item.conversation))
+            return _replay(session, item)
+        except Waiting as waiting:
+            raise inbox.add(item.conversation, waiting, item.tool, item.arguments) from None
+        except BaseException as error:
+            # It did not get as far as its card, or the yes could not be saved, so it waits on.
+            unanswered = item.card.binds in gate.answered or isinstance(error, OSError)
+            if unanswered and not isinstance(error, inbox.Parked):
+                put_back()
+            raise
+        finally:
+            gate.answered.clear()
+            gate.open(current)
 
 
 def _replay(session: Session, item: Item) -> int:
