@@ -18,7 +18,7 @@ TURNS = int(os.environ.get("NOVA_TEST_TURNS", 90))
 SEED = int(os.environ.get("NOVA_TEST_SEED", 1))
 PROMPT, SENT = r"\x1b\[\?2004h", r"\x1b\[\?2004l"  # bracketed paste is on while the prompt is up
 TOOL = """\
-NAME = "add_{0}"
+NAME = "job{0}x"
 DESCRIPTION = "Tool q{0}q."
 def run(number: int) -> int:
     return number + {0}
@@ -102,8 +102,8 @@ def test_soak(server, settings, home, nova, write_tool):
             "remember": ("remember that I own the box", [], f"Remembered: I own the box #{number}#"),
             "forge": (
                 "do a new thing",
-                [call(f"add_{number}", number=1), fenced(TOOL.format(number))],
-                "· add_",
+                [call(f"job{number}x", number=1), fenced(TOOL.format(number))],
+                "· job",
             ),
             "call": ("work this out", [call("calculator", expression=f"{number} * 2")], "· calculator"),
             "nap": ("have a rest", [call("nap")], ""),
@@ -122,7 +122,7 @@ def test_soak(server, settings, home, nova, write_tool):
         else:
             assert expected in (shown := chat.finish()), (number, shown)
             facts += [f"I own the box #{number}#"] * (kind == "remember")
-            tools += [f"add_{number}"] * (kind == "forge")
+            tools += [f"job{number}x"] * (kind == "forge")
         sizes[number] = chat.resident_mib()
 
     chat.child.send("quit\r")
