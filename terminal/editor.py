@@ -100,6 +100,8 @@ def _keys() -> KeyBindings:
             buffer.insert_text("\n" + pasted.removesuffix("\n"))
             if pasted.endswith("\n"):
                 buffer.validate_and_handle()
+        elif any(press.data == "\x03" for press in event.app.key_processor.input_queue):
+            return  # a slow connection has brought Enter and the Ctrl-C that was to cancel it together
         elif buffer.document.text_before_cursor.endswith(" \\"):
             buffer.delete_before_cursor(2)
             buffer.insert_text("\n")

@@ -17,6 +17,7 @@ from fake_server import FAULTS, call, slow
 TURNS = int(os.environ.get("NOVA_TEST_TURNS", 90))
 SEED = int(os.environ.get("NOVA_TEST_SEED", 1))
 PROMPT, SENT = r"\x1b\[\?2004h", r"\x1b\[\?2004l"  # bracketed paste is on while the prompt is up
+CARD = r"\[y/N\] "
 TOOL = """\
 NAME = "job{0}x"
 DESCRIPTION = "Tool q{0}q."
@@ -63,7 +64,7 @@ class Chat:
     def finish(self):
         """Say yes to any card, and return what the turn showed."""
         shown = ""
-        while self.child.expect([PROMPT, r"\[y/N\] "]):
+        while self.child.expect([PROMPT, CARD]):
             shown += self.child.before
             self.child.send("y\r")
         return shown + self.child.before
@@ -114,7 +115,11 @@ def test_soak(server, settings, home, nova, write_tool):
             time.sleep(seeded.uniform(0, 0.01) * seeded.choice([1, 4, 20]))
         if upset == "ctrl-c":
             chat.child.send("\x03")
-            chat.child.expect(PROMPT)
+            # In the instant in which the prompt hands the terminal back, Ctrl-C is only a typed key.
+            if chat.child.expect([PROMPT, CARD]):
+                counts["second ctrl-c"] += 1
+                chat.child.send("\x03")
+                chat.child.expect(PROMPT)
         elif upset == "kill":
             chat.child.kill(signal.SIGKILL)
             chat.child.close()
