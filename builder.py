@@ -4,10 +4,11 @@ import ast
 import keyword
 import re
 import sys
-import textwrap
+from collections.abc import Iterator
 from dataclasses import replace
 
 import config
+from conversation.modules import module_in, without_check
 from conversation.prompts import template
 from core import files, home
 from core.errors import NovaError
@@ -23,7 +24,12 @@ from models.chain import Chain
 from models.types import Message, ModelError, Reply, Request
 from tool_registry import Registry, read_tool
 
-EXAMPLE = template("forge", request="how many vowels are in 'banana'?", need="Counts the vowels in a text.")
+EXAMPLES = (
+    ("which is the longest line of poem.txt?", "Finds the longest line of a file."),
+    ("percent-encode 'tea & 2 buns?'", "Percent-encodes a text."),
+)
+"""The request and the need that each module in example.md answers."""
+
 VAGUE_NAMES = {"tool", "new_tool", "my_tool", "name", "tool_name", "run", "main", "module", "snake_case", ""}
 CHECK_MAY_BE_WRONG = (
     "The mistake may be in check() and not in run(). If an expected value was a guess, "
@@ -84,13 +90,10 @@ class Builder:
     def _write(
         self, task: str, base: Draft, event: str, previous: Tool | None = None, wished: bool = False
     ) -> Draft:
-        opening = [
-            Message("user", EXAMPLE),
-            Message("assistant", template("example")),
-            Message("user", redact(task)),
-        ]
+        opening = [*_examples(), Message("user", redact(task))]
         messages, system = opening, template("builder", timeout=f"{config.TOOL_TIMEOUT:g}")
         usable: Draft | None = None  # has a shortcoming that its card can state; repaired once, if at all
+        kept = ""  # a module for which only a new check was asked
         problem, asked_again = "", False
         for attempt in range(1, config.FORGE_TRIES + 1):
             self.emit(Status(f"forging (try {attempt} of {config.FORGE_TRIES})"))
@@ -100,17 +103,23 @@ class Builder:
                 if usable:
                     break
                 raise
+            source, earlier = module_in(reply.message.text, kept), problem
             try:
-                usable, problem = self._draft(reply, base, previous), ""
+                usable, problem = self._draft(reply, source, base, previous), ""
             except (Flaw, NoSuchPackage) as flaw:
                 usable, problem = None, str(flaw)
             if usable and not asked_again:
                 problem, asked_again = self._shortcoming(usable, wished), True
             if not problem:
                 break
-            last_try = Message("assistant", extract_module(reply.message.text)[:20_000] or "(nothing)")
-            last_try.text = f"```python\n{last_try.text}```"
-            messages = [*opening, last_try, Message("user", template("repair", problem=problem))]
+            # A small model copies a guess for as long as it can see it, or the request that prompted it.
+            if not (previous or kept) and _is_guess(problem, earlier, base.request):
+                kept = without_check(source)
+                messages = [*_examples(), Message("user", template("recheck", source=kept))]
+            else:
+                kept, last_try = "", f"```python\n{source[:20_000] or '(nothing)'}```"
+                repair = template("repair", problem=problem)
+                messages = [*opening, Message("assistant", last_try), Message("user", repair)]
         reason = "" if event == "forge" else base.request
         if not usable:
             self.gate.log(event, base.tool.name or "-", reply.message.model, "failed", reason)
@@ -126,8 +135,7 @@ class Builder:
         if config.REVIEWER and not draft.tool.effects.pure:
             draft.objections = reviewer.objections(draft, self.emit)
 
-    def _draft(self, reply: Reply, base: Draft, previous: Tool | None) -> Draft:
-        source = extract_module(reply.message.text)
+    def _draft(self, reply: Reply, source: str, base: Draft, previous: Tool | None) -> Draft:
         if reply.cut_off and reply.message.text.count("```") != 2:
             raise Flaw("The answer was cut off before the module ended. Write a shorter one, with no prose.")
         try:
@@ -153,6 +161,11 @@ class Builder:
             return (
                 f"The tool is unchecked: {draft.problem}. Add `def check()` that asserts what run() returns."
             )
+        if name := _undeclared_path(draft.tool):
+            return (
+                f"run() will be denied the path given as {name}. "
+                f'Declare it in EFFECTS, as "read": ["{{{name}}}"] or "write": ["{{{name}}}"].'
+            )
         if draft.dropped and not wished:
             return "These assertions of the previous version no longer hold:\n" + "\n".join(draft.dropped)
         return ""
@@ -170,53 +183,20 @@ class Builder:
         return next(each for each in candidates if each not in taken and not tool_path(each).exists())
 
 
-def extract_module(reply: str) -> str:
-    """The module in a reply that may be fenced, chatty, or both."""
-    lines = reply.replace("\r\n", "\n").replace("\r", "\n").encode(errors="replace").decode().split("\n")
-    fences = [
-        number for number, line in enumerate(lines) if re.fullmatch(r"\s*(```+|~~~+) ?[\w+.]*\s*", line)
-    ][:12]
-    starts = (
-        n
-        for n, line in enumerate(lines)
-        if re.match(r"import \w|from \S+ import |[A-Z_]+ ?[=:] |def |\"\"\"", line)
-    )
-    if (first := next(starts, None)) is not None and (not fences or first < fences[0]):
-        fences.insert(0, first - 1)
-    # Shortest first; a longer span is for a module that has a fence inside a string.
-    edges = [*fences, len(lines)]
-    spans = [
-        (edges[at], edges[at + width]) for width in range(1, len(edges)) for at in range(len(edges) - width)
-    ]
-    blocks = [textwrap.dedent("\n".join(lines[start + 1 : end])).strip("\n") + "\n" for start, end in spans]
-    whole = [code for block in blocks if (code := _without_trailing_prose(block))]
-    runnable = [code for code in whole if re.search(r"^(async )?def run\(", code, re.MULTILINE)]
-    if not runnable:
-        return next((block for block in blocks if "def run(" in block), blocks[0] if blocks else reply)
-    # Of several, the most complete and then the last, which is the corrected one.
-    module = max(reversed(runnable), key=lambda code: ("DESCRIPTION" in code) + ("def check(" in code))
-    checks = [code for code in whole if "def check(" in code and "def check(" not in module]
-    return "\n\n".join([module, *checks[:1]])
+def _examples() -> Iterator[Message]:
+    """A small model follows an earlier exchange more closely than any instruction."""
+    for (request, need), module in zip(EXAMPLES, template("example").split("\n---\n"), strict=True):
+        yield Message("user", template("forge", request=request, need=need))
+        yield Message("assistant", module.strip())
 
 
-def _without_trailing_prose(block: str) -> str:
-    """The block if it is Python, less any closing remarks; else nothing."""
-    for _ in range(2):
-        try:
-            ast.parse(block) if len(block) < 200_000 else None
-        except SyntaxError as error:
-            lines = block.split("\n")
-            rest = "\n".join(lines[(error.lineno or 1) - 1 :])
-            if not re.match(r"[A-Z*][\w'*]*[ ,!:]", rest) or re.search(
-                r"^def |^[A-Z]+ = ", rest, re.MULTILINE
-            ):
-                return ""
-            block = "\n".join(lines[: (error.lineno or 1) - 1]).rstrip() + "\n"
-        except (ValueError, RecursionError, MemoryError):
-            return ""
-        else:
-            return block
-    return ""
+def _is_guess(problem: str, earlier: str, request: str) -> bool:
+    """Whether a failed assertion has outlived a repair, or claims to know the answer that the user asked for."""
+    if not problem.endswith(CHECK_MAY_BE_WRONG):
+        return False
+    calls = " ".join(re.findall(r"^run\((.*)\) actually returned", problem, re.MULTILINE))
+    inputs = (text or number for text, number in re.findall(r"'([^']*)'|(\d+)", calls))
+    return problem == earlier or any(len(each) > 3 and each in request for each in inputs)
 
 
 def _find_flaws(tool: Tool) -> None:
@@ -232,6 +212,16 @@ def _find_flaws(tool: Tool) -> None:
             raise Flaw(
                 f"The trigger {trigger!r} would match any message. Give it words of its own, or remove it."
             )
+
+
+def _undeclared_path(tool: Tool) -> str:
+    """A parameter that is opened with no effect to allow it. A check passes, since it has its own folder."""
+    if tool.effects.read or tool.effects.write:
+        return ""
+    use = r"\b(?:open|ZipFile|sqlite3\.connect)\({0}[,)]|\b{0}\)?\.(?:open\(|(?:read|write)_(?:text|bytes))"
+    return next(
+        (name for name in tool.parameters["properties"] if re.search(use.format(name), tool.source)), ""
+    )
 
 
 def _with_old_check(tool: Tool, previous: Tool) -> Tool:

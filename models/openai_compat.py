@@ -9,7 +9,7 @@ import httpx2
 
 from core.files import Json
 from models import faults, loose_json, transport
-from models.providers import Model
+from models.providers import SELF_HOSTED, Model
 from models.types import Call, End, Message, Request, Stream, new_call_id
 
 _FINISHED = {"stop", "tool_calls", "function_call", "length", "eos", "end_turn"}
@@ -69,6 +69,9 @@ def _body(model: Model, request: Request, set_thinking: bool) -> Json:
     }
     if request.tools:
         body["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
+    if model.provider in SELF_HOSTED:
+        # Left unsaid, this is 0.8 or 1, at which a small model wanders off the form that it was shown.
+        body["temperature"] = 0.2
     if model.provider == "local":
         # A small model that falls into a loop would go on until its context is full.
         body["max_tokens"] = 4096 if request.think else 2048

@@ -17,8 +17,13 @@ Answer in plain words when you can. Only when you need a tool, reply with a line
 Its result comes in the next message; never write a result yourself.
 Tools:
 """
-# Without this, a small model answers a result by making the same call again.
-_AFTER_RESULTS = "If that is enough, tell me the answer in plain words."
+# Without these, a small model answers a result by making the same call again, and a failure with a guess.
+_AFTER_RESULT = (
+    "Tell me the answer in plain words, with the exact result, unless you need another tool first."
+)
+_AFTER_FAILURE = (
+    'Do not guess the answer. Unless I declined this, correct the call or say "I need a new tool for this."'
+)
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 
 
@@ -27,9 +32,12 @@ def rewrite(request: Request) -> Request:
     system = request.system
     if request.tools:
         system = f"{system}\n\n{_INSTRUCTIONS}".lstrip() + "\n".join(map(_describe, request.tools))
-    messages = []
+    messages: list[Message] = []
     for role, group in groupby(request.messages, lambda message: message.role):
-        messages += [*map(_as_text, group), *[Message("user", _AFTER_RESULTS)] * (role == "tool")]
+        said = list(group)
+        messages += map(_as_text, said)
+        if role == "tool":
+            messages.append(Message("user", _AFTER_RESULT if said[-1].ok else _AFTER_FAILURE))
     return Request(system, history.merged(messages), think=request.think)
 
 

@@ -4,7 +4,8 @@ import pytest
 from driver import REVERSE, fenced
 from fake_server import finish
 
-from builder import extract_module
+from conversation.modules import extract_module, with_imports, without_check
+from conversation.prompts import template
 from core.errors import NovaError
 
 NO_CHECK = REVERSE[: REVERSE.index("\n\ndef check")]
@@ -75,6 +76,76 @@ def test_any_reply_gives_some_text():
 def test_each_flaw_is_named_in_the_repair_request(forge, server, first, told):
     draft = forge(first, fenced(REVERSE))
     assert draft.check == "passed" and told in server.requests[1].text
+
+
+@pytest.mark.parametrize(
+    ("source", "mended"),
+    [
+        ("x = hashlib.md5(Path(y))", "import hashlib\nfrom pathlib import Path\n\nx = hashlib.md5(Path(y))"),
+        ('"""Doc."""\nx = math.pi', '"""Doc."""\nimport math\n\nx = math.pi'),
+        (
+            "from __future__ import annotations\nx = math.pi",
+            "from __future__ import annotations\nimport math\n\nx = math.pi",
+        ),
+    ],
+)
+def test_forgotten_imports_are_added(source, mended):
+    assert with_imports(source) == mended
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import os.path\nos.getcwd()",
+        "from datetime import datetime\ndatetime.now()",
+        "def run(string): return string.upper()",
+        "from time import *\ntime.x",
+        "numpy.zeros(1)",
+        "not python (",
+    ],
+)
+def test_no_other_import_is_added(source):
+    assert with_imports(source) == source
+
+
+def test_a_forgotten_import_costs_no_request(forge, server):
+    draft = forge(fenced(REVERSE.replace("text[::-1]", "operator.getitem(text, slice(None, None, -1))")))
+    assert draft.check == "passed" and draft.tool.source.startswith("import operator\n")
+
+
+def test_a_check_is_cut_out_with_the_block_that_runs_it():
+    assert without_check(REVERSE + "if __name__ == '__main__':\n    check()\n") == NO_CHECK
+
+
+def test_a_guess_that_is_repeated_is_taken_out_of_sight(forge, server):
+    guess = fenced(REVERSE.replace('"cba"', '"guessed value"'))
+    assert forge(guess, guess, fenced(REVERSE)).check == "passed"
+    assert "guessed value" in server.requests[1].text
+    assert "guessed value" not in server.requests[2].text and "text[::-1]" in server.requests[2].text
+
+
+def test_a_guess_at_the_users_own_answer_gets_a_new_check_at_once(forge, server):
+    guess = REVERSE.replace('run("abc") == "cba"', 'run("mirror") == "guessed value"')
+    draft = forge(fenced(guess), fenced(REVERSE[len(NO_CHECK) :].lstrip()))
+    assert (draft.check, draft.tool.source) == ("passed", REVERSE)
+    assert not any(word in server.requests[1].text for word in ("mirror", "guessed value", "rorrim"))
+
+
+def test_a_new_check_that_fails_too_leads_to_a_repair_of_the_code(forge, server):
+    broken = REVERSE.replace("::-1", "::1").replace('"abc"', '"mirror"')
+    draft = forge(fenced(broken), fenced(REVERSE[len(NO_CHECK) :].lstrip()), fenced(REVERSE))
+    assert draft.tool.source == REVERSE and "run('abc') actually returned 'abc'" in server.requests[2].text
+
+
+@pytest.mark.parametrize("module", template("example").split("\n---\n"))
+def test_the_examples_need_no_repair(forge, module):
+    assert forge(module).check == "passed"
+
+
+def test_a_path_that_would_be_denied_is_declared_before_the_card(forge, server):
+    declared = template("example").split("\n---\n")[0]
+    draft = forge(declared.replace("EFFECTS", "UNUSED"), declared)
+    assert draft.tool.effects.read and "denied the path given as source" in server.requests[1].text
 
 
 def test_a_missing_check_is_asked_for_once(forge, server):

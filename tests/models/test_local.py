@@ -28,6 +28,7 @@ server.pages["/health"] = {}
 server.default = lambda request: json.dumps({
     "pid": os.getpid(), "argv": sys.argv, "env": dict(os.environ),
     "authorization": request.headers["Authorization"], "text_protocol": request.text_protocol,
+    "temperature": request.body.get("temperature"),
 })
 with server:
     time.sleep(60)
@@ -58,6 +59,10 @@ def test_one_private_server_outlives_the_thread_that_started_it(llama, seen):
     assert "GEMINI_API_KEY" not in first["env"]
     assert os.getsid(first["pid"]) != os.getsid(0)
     assert ask("local:m.gguf")["pid"] == first["pid"]
+
+
+def test_a_small_model_is_kept_from_wandering(llama):
+    assert ask("local:m.gguf")["temperature"] == 0.2
 
 
 def test_a_server_that_died_is_started_again(llama):

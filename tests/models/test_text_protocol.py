@@ -65,6 +65,12 @@ def test_a_result_cannot_close_itself():
     assert text_protocol.rewrite(Request("", [result])).messages[0].text.count("</tool_result>") == 1
 
 
+@pytest.mark.parametrize(("ok", "told"), [(True, "exact result"), (False, "Do not guess")])
+def test_a_result_is_followed_by_what_to_do_with_it(ok, told):
+    result = Message("tool", "4", name="add", ok=ok)
+    assert told in text_protocol.rewrite(Request("", [result])).messages[0].text
+
+
 BITS = [
     "<tool_call>",
     "</tool_call>",
