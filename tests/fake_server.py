@@ -305,6 +305,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["Content-Length"]))
+        if len(raw) < int(self.headers["Content-Length"]):  # the client was stopped half-way
+            return None
         if self.path.endswith((":batchEmbedContents", "/embeddings")):
             return self._embed(json.loads(raw))
         request = Recorded(self.path, self.headers, raw)

@@ -69,6 +69,10 @@ class Chat:
             self.child.send("y\r")
         return shown + self.child.before
 
+    def assert_no_traceback(self):
+        shown, self.shown = "".join(self.shown), []
+        assert not re.search("Traceback|fault of its own|Exception", shown), shown
+
     def resident_mib(self):
         return (
             int(Path(f"/proc/{self.child.pid}/statm").read_text().split()[1])
@@ -128,11 +132,12 @@ def test_soak(server, settings, home, nova, write_tool):
             assert expected in (shown := chat.finish()), (number, shown)
             facts += [f"I own the box #{number}#"] * (kind == "remember")
             tools += [f"job{number}x"] * (kind == "forge")
+        chat.assert_no_traceback()
         sizes[number] = chat.resident_mib()
 
     chat.child.send("quit\r")
     chat.child.expect(pexpect.EOF)
-    assert not re.search("Traceback|fault of its own|Exception", shown := "".join(chat.shown)), shown[-3000:]
+    chat.assert_no_traceback()
     assert set(facts) <= {fact["text"] for fact in listing("memory")}
     assert set(tools) <= {tool["name"] for tool in listing("tools") if tool["approved"]}
     assert "intact" in nova("log", "verify").stdout
