@@ -40,13 +40,20 @@ make_venv() {
     [ ! -e "$venv" ] || mv "$venv" "$venv.old"
     if ! "$base" -m venv "$venv" >&2; then
         undo_venv "Python could not make a venv. On Debian, Ubuntu or Raspberry Pi OS: sudo apt install python3-venv"
-    elif ! pip_install "$root/requirements.txt"; then
+    elif ! pip_install --no-compile -r "$root/requirements.txt"; then
         undo_venv "The packages in requirements.txt could not be installed (see above). Check the network and run this again."
     fi
     rm -rf "$venv.old"
+    slim_venv
     ln -s "$(readlink -f "$python")" "$venv/python.link"
     { echo "$machine" && cat "$root/requirements.txt"; } >"$venv/nova.stamp"
     offer_bubblewrap
+}
+
+# Bytecode for just what Nova imports, and none of the setuptools that Python 3.11 adds: a third less on disk.
+slim_venv() {
+    "$python" -m pip uninstall --quiet --yes setuptools >/dev/null 2>&1 || :
+    PYTHONDONTWRITEBYTECODE= PYTHONPATH=$root "$python" -P -m terminal.preload </dev/null >&2 || :
 }
 
 undo_venv() {
@@ -56,7 +63,7 @@ undo_venv() {
 }
 
 pip_install() {
-    "$python" -m pip install --quiet --disable-pip-version-check --only-binary :all: -r "$1" </dev/null >&2
+    "$python" -m pip install --quiet --disable-pip-version-check --only-binary :all: "$@" </dev/null >&2
 }
 
 offer_bubblewrap() {
@@ -88,6 +95,6 @@ ensure_venv() {
 ensure_installed() {
     cmp -s "$1" "$venv/$2" && return
     echo "Installing $1..." >&2
-    pip_install "$1" || fail "The packages in $1 could not be installed (see above). Check the network and run this again."
+    pip_install -r "$1" || fail "The packages in $1 could not be installed (see above). Check the network and run this again."
     cp "$1" "$venv/$2"
 }
