@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import config
-from conversation import prompt
-from conversation.facts import Document, Fact, same
-from conversation.naming import candidates, named, texts_of, with_text
+from conversation import compaction, phrases, prompt
+from conversation.facts import Document, Fact, read_lines, same
+from conversation.last_copy import LastCopy
+from conversation.naming import candidates, named, states
 from conversation.recall import Recall
 from conversation.transcript import typed
 from core import files, home, undo
@@ -25,10 +26,6 @@ from models.types import count_tokens
 MAX_FACT = 2000
 RECALLED = 20
 HEADER = '# Memory\nFacts that the user gave you; "I" and "my" mean the user.'
-POLITE = r"(?:(?:please|nova|hey|and|also|ok|okay),? ){0,3}"
-REMEMBER = re.compile(POLITE + r"remember(?: that[:,]? |: ?| this: ?| (?=my |I ))(.+)", re.IGNORECASE)
-FORGET = re.compile(POLITE + r"forget(?: that|:| about| the fact that)? (.+)", re.IGNORECASE)
-RECALL = re.compile(r"(?:what do you remember|recall)(?: about me|(?: about)? (.+?))?[?.]?", re.IGNORECASE)
 STANDING = re.compile(r"\b(my name is|user's name is|call me|from now on)\b|^(always|never)\b", re.IGNORECASE)
 
 
@@ -37,6 +34,7 @@ class Memory:
         self.gate = gate
         self.path = config.HOME / "memory.md"
         self.archive = home.state("memory-archive.md")
+        self.last = LastCopy(self.path)
         self.finder = Recall(gate.frontend.emit)
         self.forgotten: list[str] = []  # to be wiped from conversations once the turn is saved
         self._stamp: str | None = None
@@ -51,6 +49,7 @@ class Memory:
 
     def remember(self, fact: str, replaces: str = "", pin: bool = False, who: str = "user") -> str:
         """Add a fact as given. Another goes only if `replaces` names it."""
+        self.warn_of_a_reset()
         fact = " ".join(fact.split())
         if not 0 < len(fact) <= MAX_FACT:
             raise NovaError(
@@ -59,32 +58,36 @@ class Memory:
         if redact(fact) != fact or "[secret]" in fact:
             raise NovaError("That holds a key, and memory is sent to the model. Keep keys in .env.")
         with self.editing() as document:
-            old = [named(document.facts, replaces)] if replaces else []
-            known = any(same(other.text) == same(fact) for other in document.facts if other not in old)
+            old = [named(self._searched, replaces)] if replaces else []
+            known = any(same(fact) in (same(f.text), f.key) for f in document.facts if f not in old)
             if known and not old:
                 return f"Already remembered: {fact}"
+            if old:
+                old += compaction.merged_from(old[0], document, Document.read(self.archive))
             pin = pin or bool(STANDING.search(fact)) or any(other.pinned for other in old)
             self.change(document, old, [] if known else [f"- {fact} ({home.today()})"], pin, "remember", who)
-        return f"Remembered: {fact}" + "".join(f" (in place of: {other.text})" for other in old)
+        return f"Remembered: {fact}" + "".join(f" (in place of: {other.topical})" for other in old)
 
-    def forget(self, fact: str, who: str = "user") -> str:
+    def forget(self, words: str, who: str = "user") -> str:
         with self.editing() as document:
-            archive = Document.read(self.archive)
-            text = named(document.facts + archive.facts, fact).text
-            gone, archived = ([f for f in d.facts if same(f.text) == same(text)] for d in (document, archive))
-            self.change(document, gone, [], False, "forget", who, unarchive=archived)
-            if (missing := home.state("memory-missing.md")).exists():
-                kept = Document.read(missing)
-                kept.edit(with_text(kept, [fact.line for fact in gone]), [])
-                files.write(missing, bytes(kept))
-        self.forgotten.append(text)
+            fact, archive = named(self._forgettable(words), words), Document.read(self.archive)
+            kin = compaction.merged_from(fact, document, archive) + compaction.originals_of(fact, archive)
+            gone = list({each.key: each for each in (fact, *kin)}.values())
+            self.change(document, gone, [], False, "forget", who)
+            self.last.discard(gone)
+        self.forgotten += [each.topical if len(stems(each.text)) < 3 else each.text for each in gone]
         self.finder.erase()
-        return f"Forgot: {text}"
+        return "\n".join(f"Forgot: {each.topical}" for each in gone)
+
+    def _forgettable(self, words: str) -> list[Fact]:
+        """A fact that was deleted by hand is still in old conversations, so it can be forgotten too."""
+        facts = self._searched if self.document else []
+        return candidates(facts, words) or self.last.missing(self._document)
 
     def note(self, fact: str) -> str:
-        """Add what reflection found, unless a stored fact already says as much."""
-        words = stems(fact) - {"user"}
-        if any(words <= stems(other.text) for other in self.recall(fact, 5, meaning=False)):
+        """Add what reflection found, unless a stored fact says as much, or one that has been removed since."""
+        removed = read_lines([each[2] for change in undo.listed("memory") for each in change["removed"]])
+        if any(states(other, fact) for other in self.recall(fact, 5, meaning=False) + removed):
             return ""
         return self.remember(fact, who="reflection")
 
@@ -97,9 +100,7 @@ class Memory:
         )
         with self.editing() as document:
             lines = set(old)
-            facts = [
-                fact for fact in document.facts if fact.line in lines and fact.bullet and not fact.pinned
-            ]
+            facts = [f for f in document.facts if f.line in lines and f.bullet and not f.pinned]
             if {fact.line for fact in facts} != lines:
                 raise NovaError("Some of those facts changed meanwhile, so nothing was merged. Run it again.")
             self.change(document, facts, new, False, "compact", "model", archive=True)
@@ -112,17 +113,24 @@ class Memory:
 
     def for_prompt(self, message: str, input_limit: int) -> str:
         """A small memory whole; of a large one, what is pinned and what the message recalls."""
+        self.warn_of_a_reset()
         if not self.document.facts and not self._searched:
             return ""
         room = int(prompt.budget(input_limit) * prompt.MEMORY) - count_tokens(HEADER)
         lines = self._whole(input_limit)
         if not lines:
-            pinned = [prompt.cut(fact.line, 150) for fact in self._pinned[-100:]]
-            lines = prompt.take(pinned, map(count_tokens, pinned), room // 3)
+            pinned = [prompt.cut(fact.line, 150) for fact in self._pinned[:200]]
+            lines = prompt.take(pinned, map(count_tokens, pinned), room // 2)
+            if len(lines) < len(self._pinned):
+                warning = (
+                    f"Only {len(lines)} pinned facts fit in the prompt. Move some in memory.md to Notes."
+                )
+                self.gate.frontend.emit(Notice(warning, warning=True, once=True))
         room -= sum(map(count_tokens, lines))
         if len(lines) < len(self._searched):
             found = self.recall(message) or self._document.facts[: -RECALLED // 2 : -1]
-            recalled = [line for fact in found if (line := prompt.cut(fact.line, 150)) not in lines]
+            cut = (prompt.cut(fact.line, 150 if rank else room * 3 // 4) for rank, fact in enumerate(found))
+            recalled = [line for line in cut if line not in lines]
             lines += prompt.take(recalled, map(count_tokens, recalled), room)
         return "\n".join([HEADER, *lines])
 
@@ -136,14 +144,17 @@ class Memory:
         """Carry out "remember that …", "forget …" or "what do you remember about …" with no model."""
         if len(message) > 2 * MAX_FACT or "\n" in message.strip():
             return None
-        message = " ".join(message.split())
-        if (match := REMEMBER.fullmatch(message)) and not message.endswith("?"):
-            return self.remember(match[1])
-        if (match := FORGET.fullmatch(message)) and not message.endswith("?"):
-            meant = candidates(self._searched if self.document else [], match[1])
-            return self.forget(meant[0].text) if len(meant) == 1 else None
-        if match := RECALL.fullmatch(message):
-            return self._listing(match[1] or "") or (None if match[1] else "Nothing yet.")
+        verb, words = phrases.understand(message)
+        if verb == "remember":
+            return self.remember(words)
+        if verb == "forget" and len(candidates(self._forgettable(words), words)) == 1:
+            said = self.forget(words)
+            self.forgotten.append(message)  # it names the fact too
+            return said
+        if verb == "browse":
+            return self._listing("") or "Nothing yet."
+        if verb == "search" or (verb == "recall" and any(states(f, words) for f in self.recall(words))):
+            return self._listing(words) or None
         return None
 
     def _listing(self, query: str) -> str:
@@ -155,7 +166,9 @@ class Memory:
 
     def actions(self) -> list[Tool]:
         def remember(fact: str, replaces: str = "", pin: bool = False) -> str:
-            self._vouch("Remember", fact + (f" (in place of: {replaces})" if replaces else ""), fact)
+            self._vouch(
+                "Remember", fact + (f" (in place of: {replaces})" if replaces else ""), f"{fact} {replaces}"
+            )
             return self._shown(self.remember(fact, replaces, pin, "model"))
 
         def forget(fact: str) -> str:
@@ -216,78 +229,62 @@ class Memory:
         what: str,
         who: str,
         archive: bool = False,
-        unarchive: list[Fact] | None = None,
     ) -> None:
         """The one way that facts change: saved, undoable and in the ledger."""
-        removed = [[fact.start, document.lines[fact.start : fact.end]] for fact in remove]
-        into_archive = [fact.line for fact in remove] if archive else []
-        self._keep_what_went_missing(document)
-        self._edit_archive(unarchive or [], into_archive)
-        document.edit(remove, add, pin)
+        keys = {fact.key for fact in remove}
+        live = [
+            fact for fact in document.facts if keys and fact.key in keys and not (archive and fact.pinned)
+        ]
+        if parent := next((fact for fact in live if fact.has_children), None):
+            raise NovaError(f"{parent.text!r} has bullets under it. Name those first, or edit memory.md.")
+        removed = [[f.start, document.lines[f.start : f.end], f.line, f.pinned] for f in live]
+        lines = [fact.line for fact in remove]
+        into_archive, unarchive = (lines, []) if archive else ([], lines)
+        self.last.set_aside(document)
+        unarchived = self._edit_archive(unarchive, [*into_archive, compaction.mark(add)] if archive else [])
+        document.edit(live, add, pin)
         self._save(document)
-        details = {"added": add, "removed": removed, "archived": into_archive}
-        undo.push("memory", what, **details, unarchived=[fact.line for fact in unarchive or []])
+        undo.push("memory", what, added=add, removed=removed, archived=into_archive, unarchived=unarchived)
         self.gate.log("memory", "memory.md", who, what)
 
     def reverse(self, change: Json) -> str:
         """Undo one change, leaving any edits made since."""
         with self.editing() as document:
-            self._keep_what_went_missing(document)
-            added = with_text(document, change["added"])
-            document.edit(added, [])
-            present = {same(fact.text) for fact in document.facts}
-            back = [(at, lines) for at, lines in sorted(change["removed"]) if not texts_of(lines) <= present]
-            for position, lines in back:
-                document.insert(position, lines)
-            document.edit([], [])
+            self.last.set_aside(document)
+            added = document.drop(change["added"])
+            back = document.put_back(change["removed"])
             self._save(document)
-            self._edit_archive(
-                with_text(Document.read(self.archive), change["archived"]), change["unarchived"]
-            )
+            self._edit_archive(change["archived"], change["unarchived"])
         lines = [f"No longer remembered: {fact.text}" for fact in added]
-        lines += [f"Remembered again: {shorten(' '.join(lines), 200).lstrip('-*+ ')}" for _, lines in back]
+        lines += [f"Remembered again: {shorten(line[2:], 200)}" for line in back]
         return "\n".join(lines[:10]) or f"Undone: {change['what']}."
 
-    def missing(self) -> list[Fact]:
-        """Facts that Nova wrote and never removed, but that memory.md no longer has."""
-        present = {same(fact.text) for fact in self.document.facts}
-        kept = (Document.read(home.state(name)).facts for name in ("memory-missing.md", "memory-last.md"))
-        return list(
-            {same(f.text): f for facts in kept for f in facts if same(f.text) not in present}.values()
-        )
-
-    def looks_reset(self) -> bool:
-        """Whether most of what Nova last wrote has gone, as after `git reset`. It costs two stats."""
-        last = home.state("memory-last.md")
-        shrunk = last.exists() and self.path.exists() and self.path.stat().st_size < last.stat().st_size / 2
-        return shrunk and bool(self.missing())
+    def warn_of_a_reset(self) -> None:
+        if self.last.shrunk() and (lost := len(self.last.missing(self.document))):
+            warning = f"memory.md has lost {lost} of its facts. `/memory restore` puts them back."
+            self.gate.frontend.emit(Notice(warning, warning=True, once=True))
 
     def restore(self) -> str:
         with self.editing() as document:
-            facts = self.missing()
+            facts = self.last.missing(document)
             for pin in {fact.pinned for fact in facts}:
                 self.change(document, [], [f.line for f in facts if f.pinned == pin], pin, "restore", "user")
-            home.state("memory-missing.md").unlink(missing_ok=True)
+            self.last.discard(facts)
         return "\n".join([f"Facts put back: {len(facts)}", *(fact.line for fact in facts[:RECALLED])])
 
-    def _keep_what_went_missing(self, document: Document) -> None:
-        """Before the copy of the last version is overwritten, save what only it still holds."""
-        last = home.state("memory-last.md")
-        if last.exists() and last.read_bytes() != bytes(document):
-            facts = sorted(self.missing(), key=lambda fact: fact.pinned)
-            lines = [f"## {'Pinned' if fact.pinned else 'Notes'}\n{fact.line}\n" for fact in facts]
-            files.write(home.state("memory-missing.md"), "".join(lines))
-
-    def _edit_archive(self, remove: list[Fact], add: list[str]) -> None:
-        if remove or add:
-            archive = Document.read(self.archive)
-            archive.edit(remove, add)
-            files.write(self.archive, bytes(archive))
+    def _edit_archive(self, remove: list[str], add: list[str]) -> list[str]:
+        """Returns the lines that went."""
+        if not (add or (remove and self.archive.exists())):
+            return []
+        archive, keys = Document.read(self.archive), {fact.key for fact in read_lines(remove)}
+        archive.edit(gone := [fact for fact in archive.facts if fact.key in keys], add)
+        files.write(self.archive, bytes(archive))
+        return [fact.line for fact in gone]
 
     def _save(self, document: Document) -> None:
         files.write(self.path, bytes(document))
         stamp = files.stamp(self.path) + files.stamp(self.archive)
-        files.write(home.state("memory-last.md"), bytes(document))
+        self.last.save(document)
         self._adopt(document, stamp)
 
     def _adopt(self, document: Document, stamp: str) -> None:

@@ -41,7 +41,7 @@ class Nova:
         self.schedules = Schedules(gate)
         self.delegate: Callable[[str], str] = helper.refuse  # a turn puts its own here
         self.left_out = 0  # how many of the conversation's messages the last prompt had no room for
-        self.wipes = 0
+        self.wipes = forgetting.stamp()
         seldom = [
             *persona.actions(gate),
             *past.actions(gate),
@@ -81,11 +81,17 @@ class Nova:
             with suppress(NovaError):
                 if not self.memory.forgotten and (line := self.memory.note(fact)):
                     self.emit(Notice(line))
-        while self.memory.forgotten:
+        if self.memory.forgotten:
+            forgetting.wipe(self.memory.forgotten)
+            self.memory.forgotten.clear()
+            self.heed_wipes()
+
+    def heed_wipes(self) -> None:
+        """Drop from this process what has been forgotten, here or in another Nova."""
+        if self.wipes != (stamp := forgetting.stamp()):
+            self.wipes = stamp
             self.reflection.discard()
-            forgetting.wipe(self.memory.forgotten.pop())
             self.gate.conversation.reload()
-            self.wipes += 1
 
     def close(self) -> None:
         self.executor.close()

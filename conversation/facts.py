@@ -3,15 +3,21 @@
 import re
 import unicodedata
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from core import files
+from core.text import shorten
 
 PINNED, NOTES = "Pinned", "Notes"
-_BULLET = re.compile(r"\s*(?:[-*+]\s+|[•◦▪‣·–—]\s*|\d{1,6}[.)]\s+|-(?=[^\W\d]))(?:\[[ xX]\]\s)?")
+_BULLET = re.compile(r"(\s*)(?:[-*+]\s+|[•◦▪‣·–—]\s*|\d{1,6}[.)]\s+|-(?=[^\W\d]))(?:\[([ xX])\]\s)?")
 _HEADING = re.compile(r" {0,3}(#{1,6})(?:\s+|(?=[^\W\d]\w*\s*$))")
 _RULE = re.compile(r"[-=*_ ]+")
+_UNDERLINE = re.compile(r"={3,}|-{3,}")
 _DATE = re.compile(r"\s\((\d{4}-\d\d-\d\d)\)")
+_FENCES = ("```", "~~~", "<!--")
+_NO_TOPIC = re.compile(r"|pinned.*|(?:my |\w+['’]s )?(?:notes|memory|memories|facts)", re.IGNORECASE)
+_BOXES = {" ": "to do", "x": "done", "X": "done"}
+DEEPEST = 8  # bullets nested further count as being at this level
 
 
 class Fact(NamedTuple):
@@ -20,20 +26,36 @@ class Fact(NamedTuple):
     text: str
     date: str
     heading: str
+    topic: str  # the user's headings and outer bullets, without which "sister" under "Anna" means nothing
     pinned: bool
     bullet: bool
     start: int
     end: int
+    has_children: bool = False
 
     @property
     def topical(self) -> str:
-        """With the user's heading, without which "sister" under "Anna" would mean nothing."""
-        topic = f"{self.heading}: " if self.heading.title() not in ("", PINNED, NOTES, "Memory") else ""
-        return topic + self.text
+        return self.topic + self.text
 
     @property
     def line(self) -> str:
         return f"- {self.topical}" + (f" ({self.date})" if self.date else "")
+
+    @property
+    def key(self) -> str:
+        """Two facts with the same key are one, wherever they are kept."""
+        return same(self.topical)
+
+
+class Heading(NamedTuple):
+    start: int
+    level: int
+    title: str
+
+    @property
+    def novas(self) -> bool:
+        """One that Nova files facts under; a deeper one of the same name belongs to the user's section."""
+        return self.level <= 2 and self.title.title() in (PINNED, NOTES)
 
 
 class Document:
@@ -60,6 +82,31 @@ class Document:
             self.insert(*self._place(add, pin))
         self._parse()
 
+    def drop(self, lines: list[str]) -> list[Fact]:
+        """Remove, for each of these bullets, the last fact that is the same."""
+        keys = {fact.key for fact in read_lines(lines)}
+        found = list({fact.key: fact for fact in self.facts if fact.key in keys}.values())
+        self.edit(found, [])
+        return found
+
+    def put_back(self, removed: list[Any]) -> list[str]:
+        """Each of `removed` is a fact's start, its lines, its `line` and `pinned`. Returns what was lacking."""
+        before, present = self.lines[:], {(fact.key, fact.pinned) for fact in self.facts}
+        keys = {key for key, _ in present}
+        lacking = sorted(each for each in removed if read_lines([each[2]])[0].key not in keys)
+        wanted = present | {(read_lines([line])[0].key, pinned) for _, _, line, pinned in lacking}
+        for start, lines, _, _ in lacking:
+            self.insert(start, lines)
+        self._parse()
+        if {
+            (fact.key, fact.pinned) for fact in self.facts
+        } != wanted:  # the old places mean something else now
+            self.lines = before
+            self._parse()
+            for pin in (False, True):
+                self.edit([], [line for _, _, line, pinned in lacking if pinned == pin], pin)
+        return [line for _, _, line, _ in lacking]
+
     def insert(self, position: int, lines: list[str]) -> None:
         position = min(position, len(self.lines))
         if position and not self.lines[position - 1].endswith(("\n", "\r")):
@@ -68,13 +115,12 @@ class Document:
 
     def _place(self, bullets: list[str], pin: bool) -> tuple[int, list[str]]:
         """Under Nova's own heading, so that a fact never lands in a section of the user's about something else."""
-        titles = [title.lower() for _, title in self._headings]
         wanted, end = (PINNED if pin else NOTES), len(self.lines)
         closing = [self._unclosed] if self._unclosed else []
-        if wanted.lower() in titles:
-            following = self._headings[titles.index(wanted.lower()) + 1 :]
-            end, closing = (following[0][0], []) if following else (end, closing)
-        elif pin or (titles and titles[-1] not in ("memory", "memories", "facts")):
+        own = [at for at, each in enumerate(self._headings) if each.novas and each.title.title() == wanted]
+        if own and own[0] + 1 < len(self._headings):
+            end, closing = self._headings[own[0] + 1].start, []
+        elif not own and (pin or any(self._section(self._open))):
             return end, [*closing, *[""] * bool(self.lines), f"## {wanted}", "", *bullets]
         while end and not self.lines[end - 1].strip():
             end -= 1
@@ -83,37 +129,82 @@ class Document:
 
     def _parse(self) -> None:
         self.facts: list[Fact] = []
-        self._headings: list[tuple[int, str]] = []
-        heading, pinned_level, closer = "", 0, ""
+        self._headings: list[Heading] = []
+        self._open: list[Heading] = []  # the headings that the current line stands under
+        outer: list[tuple[int, int]] = []  # the indent of each bullet that it may stand under, and its fact
+        title, topic, pinned, closer, end = "", "", False, "", 0
         for number, line in enumerate(self.lines):
-            if not (text := line.strip()):
+            if number < end or not (text := line.strip()):
                 continue
+            end = number + 1
             if closer:
                 closer = "" if closer in text else closer
             elif (bullet := _BULLET.match(line)) and not _RULE.fullmatch(text):
-                self._add(line[bullet.end() :].strip(), heading, pinned_level > 0, True, number)
-            elif text.startswith(("```", "~~~", "<!--")):
+                while self._continues(end):
+                    end += 1
+                text, date = _dated([line[bullet.end() :], *self.lines[number + 1 : end]])
+                indent = len(bullet[1].expandtabs(4))
+                while outer and (outer[-1][0] + 2 > indent or len(outer) >= DEEPEST):
+                    outer.pop()
+                if text:
+                    under = self._adopt(outer[-1][1]) if outer else topic
+                    under += f"{_BOXES[bullet[2]]}: " if bullet[2] else ""
+                    outer.append((indent, len(self.facts)))
+                    self.facts.append(Fact(text, date, title, under, pinned, True, number, end))
+            elif text.startswith(_FENCES):
                 closer = "-->" if text[0] == "<" else text[:3]
                 closer = "" if closer in text[3:] else closer
-            elif mark := _HEADING.match(line):
-                heading, level = line[mark.end() :].strip().strip("#*: "), len(mark[1])
-                self._headings.append((number, heading))
-                if not pinned_level or level <= pinned_level:
-                    pinned_level = level if heading.lower().startswith(PINNED.lower()) else 0
-            elif line[0].isspace() and self.facts and self.facts[-1].bullet and self.facts[-1].end == number:
-                last = self.facts.pop()
-                self._add(f"{last.text} {text}", heading, last.pinned, True, last.start, number, last.date)
+            elif heading := self._heading(number):
+                self._headings.append(heading)
+                above = [each for each in self._open if each.level < heading.level and not heading.novas]
+                self._open, outer, title = [*above, heading], [], heading.title
+                topic, pinned = self._section(self._open)
             elif not _RULE.fullmatch(text):
-                self._add(text, heading, pinned_level > 0, False, number)
+                outer = outer if line[0].isspace() else []
+                self.facts.append(Fact(*_dated([text]), title, topic, pinned, False, number, end))
         self._unclosed = closer
 
-    def _add(
-        self, text: str, heading: str, pinned: bool, bullet: bool, start: int, last: int = 0, date: str = ""
-    ) -> None:
+    def _continues(self, number: int) -> bool:
+        if number >= len(self.lines) or not (line := self.lines[number])[0].isspace() or line.isspace():
+            return False
+        return not (_BULLET.match(line) or _HEADING.match(line) or line.lstrip().startswith(_FENCES))
+
+    def _heading(self, number: int) -> Heading | None:
+        line, below = self.lines[number], "".join(self.lines[number + 1 : number + 2]).strip()
+        if mark := _HEADING.match(line):
+            return Heading(number, len(mark[1]), line[mark.end() :].strip().strip("#*: "))
+        # A sentence with a rule under it is still a sentence.
+        if _UNDERLINE.fullmatch(below) and len(line.split()) <= 4 and line.rstrip()[-1] not in ".!?-=":
+            return Heading(number, 1 if below[0] == "=" else 2, line.strip().strip("*: "))
+        return None
+
+    def _adopt(self, position: int) -> str:
+        """The topic for a bullet under the fact at `position`."""
+        parent = self.facts[position] = self.facts[position]._replace(has_children=True)
+        return f"{parent.topic}{shorten(parent.text, 80).rstrip(':')}: "
+
+    @staticmethod
+    def _section(headings: list[Heading]) -> tuple[str, bool]:
+        """The topic of what stands under these headings, and whether it is pinned."""
+        titles = [shorten(each.title, 80) for each in headings]
+        topic = "".join(f"{title}: " for title in titles if not _NO_TOPIC.fullmatch(title))
+        return topic, any(title.lower().startswith(PINNED.lower()) for title in titles)
+
+
+def _dated(lines: list[str]) -> tuple[str, str]:
+    """The text of a fact's lines, less any comment at their ends, and its date."""
+    texts, date = [], ""
+    for line in lines:
+        if (text := line.strip()).endswith("-->"):
+            text = text.partition("<!--")[0].rstrip()
         if dated := _DATE.fullmatch(text[-13:]):
             text, date = text[:-13], dated[1]
-        if text:
-            self.facts.append(Fact(text, date, heading, pinned, bullet, start, max(start, last) + 1))
+        texts.append(text)
+    return " ".join(texts).strip(), date
+
+
+def read_lines(lines: list[str]) -> list[Fact]:
+    return Document("\n".join(line.strip() for line in lines).encode(errors="replace")).facts
 
 
 def same(text: str) -> str:

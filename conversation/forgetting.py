@@ -12,6 +12,7 @@ from core.files import Json
 from core.search import overlap, stems
 
 GONE = "[forgotten]"
+FILLERS = stems("user yes ok sure noted remember remembered forget forgot know said")
 INPUT_HISTORY = "input.jsonl"
 _SENTENCE_END = re.compile(r"((?<=[.!?])\s+|(?<=[。！？])|\n)")
 
@@ -41,18 +42,30 @@ class Forgotten:
     def _told(self, sentence: str, asked: set[str]) -> bool:
         if len(sentence) > 2000 or not (own := stems(sentence)) & self.stems - asked:
             return same(sentence) == self.text
-        # Two words meet by chance in a long sentence; three seldom do.
-        return overlap(self.stems, own | asked) >= 0.75 and (len(self.stems) > 2 or len(own) <= 4)
+        share, strays = overlap(self.stems, own | asked), own - self.stems - FILLERS
+        # Two words meet by chance in a sentence about something else, and one other word can change a short fact.
+        if not strays:
+            return share >= 0.75
+        return len(self.stems) > 2 and share >= 0.8
 
 
-def wipe(fact: str) -> None:
-    forgotten = Forgotten(fact)
-    with files.locked(transcript.folder()):
-        for path in transcript.saved():
-            _wipe_file(path, forgotten)
-    with files.locked(typed := home.state(INPUT_HISTORY)):
-        _wipe_file(typed, forgotten)
+def wipe(facts: list[str]) -> None:
+    for forgotten in map(Forgotten, facts):
+        with files.locked(transcript.folder()):
+            for path in transcript.saved():
+                _wipe_file(path, forgotten)
+        with files.locked(typed := home.state(INPUT_HISTORY)):
+            _wipe_file(typed, forgotten)
+        if files.read_cache(results := home.state("results.json")):
+            with files.updating(results) as document:
+                document |= map_strings(document, forgotten.wiped)
     home.state(*archive.INDEX).unlink(missing_ok=True)
+    files.write(home.state("cache", "wiped"), "")
+
+
+def stamp() -> str:
+    """It changes with each wipe, so that another Nova in this home can drop what it has read."""
+    return files.stamp(home.state("cache", "wiped"))
 
 
 def _wipe_file(path: Path, forgotten: Forgotten) -> None:

@@ -1,43 +1,50 @@
 """Which stored fact some words name. Likeness is never enough: any doubt names none."""
 
-from conversation.facts import Document, Fact, same
+import re
+
+from conversation.facts import Fact, read_lines, same
 from core.errors import NovaError
-from core.search import overlap, stems
+from core.search import overlap, stems, words
 from core.text import shorten
 
-
-def texts_of(lines: list[str]) -> set[str]:
-    return {same(fact.text) for fact in Document("\n".join(line.rstrip() for line in lines).encode()).facts}
-
-
-def with_text(document: Document, lines: list[str]) -> list[Fact]:
-    wanted = texts_of(lines)
-    return [fact for fact in document.facts if same(fact.text) in wanted]
+_ABOUT_THE_USER = re.compile(r"(i|my|(the )?user)\b", re.IGNORECASE)
+_NEGATION = re.compile(r"\b(not|no|never|cannot)\b|n['’]t\b", re.IGNORECASE)
 
 
-def candidates(facts: list[Fact], words: str) -> list[Fact]:
-    """The fact with this very text; else those that use all of these words, and not as a passing detail."""
-    texts = {same(words)} | texts_of([words])
-    if exact := [fact for fact in facts if same(fact.text) in texts or same(fact.line) == same(words)]:
-        return exact[:1]
-    wanted = stems(words)
+def candidates(facts: list[Fact], text: str) -> list[Fact]:
+    """The facts with this very text; else those that use all of its words, and not as a passing detail."""
+    texts = {same(text), *(fact.key for fact in read_lines([text]))}
+    near = [fact for fact in facts if fact.key.endswith(tuple(texts))]
+    for exact in ([f for f in near if f.key in texts], [f for f in near if same(f.text) in texts]):
+        if exact:
+            return _distinct(exact)
+    wanted = stems(text) - {"user"}
     hint = max(wanted, key=len, default="")
-    found = {
-        same(f.text): f for f in facts if wanted and hint in f.text.casefold() and wanted <= stems(f.text)
-    }
+    found = _distinct([fact for fact in facts if hint in fact.topical.casefold() and states(fact, text)])
     if len(found) != 1:
-        return list(found.values())
-    (fact,) = found.values()
-    share = overlap(stems(fact.text), wanted)
-    return [fact] if share >= 0.8 or (fact.bullet and (len(wanted) > 1 or share > 0.3)) else []
+        return found
+    share = overlap(stems(found[0].text) - {"user"}, wanted)
+    return found if share >= 0.8 or (found[0].bullet and share > (0 if len(wanted) > 1 else 0.3)) else []
 
 
-def named(facts: list[Fact], words: str) -> Fact:
-    found = candidates(facts, words)
+def states(fact: Fact, text: str) -> bool:
+    """Whether a fact says what a text does. "My son likes tea" and "I don't like tea" do not say "I like tea"."""
+    if not (wanted := stems(text) - {"user"}) or not wanted <= stems(fact.topical):
+        return False
+    if len(wanted) < 2 or not _ABOUT_THE_USER.match(text):
+        return True
+    subject = next((word for word in words(fact.text) if word != "user"), "")
+    return stems(subject) <= wanted and bool(_NEGATION.search(text)) == bool(_NEGATION.search(fact.text))
+
+
+def named(facts: list[Fact], text: str) -> Fact:
+    found = candidates(facts, text)
     if len(found) == 1:
         return found[0]
     options = "".join(f"\n{fact.line}" for fact in found[:5])
     cause = f"{len(found)} facts match" if found else "No fact clearly matches"
-    raise NovaError(
-        f"{cause} {shorten(words, 80)!r}, so nothing changed. Give the fact's own words.{options}"
-    )
+    raise NovaError(f"{cause} {shorten(text, 80)!r}, so nothing changed. Give the fact's own words.{options}")
+
+
+def _distinct(facts: list[Fact]) -> list[Fact]:
+    return list({fact.key: fact for fact in facts}.values())

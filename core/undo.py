@@ -38,6 +38,12 @@ def pop(reverse: dict[str, Callable[[Json], str]]) -> str:
     return outcome
 
 
+def listed(kind: str) -> list[Json]:
+    return [
+        each for each in files.read_cache(home.state("undo.json")).get("changes", []) if each["kind"] == kind
+    ]
+
+
 @contextmanager
 def changing(paths: Sequence[Path], verb: str) -> Iterator[None]:
     """Keep a copy of each file, then record what the block made of them."""

@@ -48,9 +48,7 @@ def _catch_up(session: Session) -> int:
         setup.first_run(session)
     if waiting := len(inbox.ids()):
         nova.emit(Notice(f"Requests waiting for your answer: {waiting}. /inbox lists them.", warning=True))
-    if nova.memory.looks_reset():
-        lost = len(nova.memory.missing())
-        nova.emit(Notice(f"memory.md has lost {lost} of its facts. `/memory restore` puts them back.", True))
+    nova.memory.warn_of_a_reset()
     nova.schedules.catch_up()
     return 0
 
@@ -59,7 +57,7 @@ class _Prompt:
     """Reads a line, and uses the time that the user takes to type it."""
 
     def __init__(self, session: Session) -> None:
-        self.session, self.wipes = session, -1
+        self.session, self.wipes = session, "none yet"
         self.warming = threading.Thread(target=_warm, args=(session,), daemon=True)
         self.idle = False
         session.nova.reflection.on_found = self._show_what_was_found

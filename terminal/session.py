@@ -94,6 +94,7 @@ class Session:
         try:
             with self._working:
                 try:
+                    self.nova.heed_wipes()
                     return work()
                 finally:
                     self.nova.settle()

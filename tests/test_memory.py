@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from driver import NO, ROOT, YES, listing
+from driver import NO, ROOT, YES, listing, run_nova
 from fake_server import call
 
 from agent import Turn
@@ -179,3 +179,111 @@ def test_parallel_and_killed_writers_lose_no_acknowledged_fact(settings):
         said += writer.communicate()[0]
     acknowledged = set(re.findall(r"Remembered: (.*)\n", said))
     assert len(acknowledged) >= 38 and acknowledged <= set(texts())
+
+
+OUTLINE = """\
+Anna
+====
+## Health
+- allergic to nuts <!-- ask her again -->
+### Notes
+- likes tea
+# Bob
+- likes tea
+- Car:
+    * is red
+- [x] return his drill
+"""
+
+
+def test_the_model_sees_each_fact_with_its_headings_and_outer_bullets(server, nova, home):
+    (home / "memory.md").write_text(OUTLINE)
+    server.script("Hi.")
+    nova(stdin="remember that I ride a Brompton\nhello\n")
+    assert re.findall(r"(?m)^- (.+?)(?: \(.*)?$", server.requests[0].system.partition("# Memory")[2]) == [
+        "Anna: Health: allergic to nuts",
+        "Anna: Health: likes tea",
+        "Bob: likes tea",
+        "Bob: Car:",
+        "Bob: Car: is red",
+        "Bob: done: return his drill",
+        "I ride a Brompton",
+    ]
+
+
+def test_the_same_words_under_two_headings_are_two_facts(nova, home):
+    (path := home / "memory.md").write_text(OUTLINE)
+    assert "2 facts match" in nova("memory", "forget", "likes tea", status=1).stderr
+    assert "bullets under it" in nova("memory", "forget", "Car:", status=1).stderr
+    nova("memory", "forget", "Bob: likes tea")
+    assert path.read_text() == OUTLINE.replace("# Bob\n- likes tea\n", "# Bob\n")
+    path.write_text("# Cleo\n" + "- sings\n" * 9 + path.read_text())
+    nova("undo")
+    assert [fact.topical for fact in Document.read(path).facts if "tea" in fact.text] == [
+        "Anna: Health: likes tea",
+        "Bob: likes tea",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("stored", "message"),
+    [
+        ("my son is allergic to shellfish", "forget that I am allergic to shellfish"),
+        ("I do not like tea", "forget that I like tea"),
+        ("my sister's car is red", "forget that my car is red"),
+        ("I saw Hamlet in May", "Recall the plot of Hamlet"),
+        ("I like tea", "remember that time we went to Rome"),
+        ("I like tea", "remember my name"),
+        ("I like tea", "remember that I am vegan and tell me what to cook"),
+    ],
+)
+def test_a_doubtful_phrase_is_left_to_the_model(agent, stored, message):
+    memory = agent().memory
+    memory.remember(stored)
+    assert memory.answer(message) is None and texts() == [stored]
+
+
+@pytest.mark.parametrize(
+    ("words", "left"),
+    [
+        ("I grow quince", ["I grow kale", "I own a van"]),
+        ("I grow kale and quince", ["I own a van"]),
+    ],
+)
+def test_forgetting_reaches_through_a_merge(agent, user, home, words, left):
+    (home / "memory.md").write_text("\n".join(old := ["- I grow kale", "- I grow quince", "- I own a van"]))
+    memory, user.answers = agent().memory, [YES]
+    memory.compact(old, ["- I grow kale and quince"])
+    memory.forget(words)
+    assert sorted(fact.text for fact in memory.recall("grow van")) == left
+    run_nova("undo")
+    assert len(memory.recall("grow van")) == 4
+
+
+def test_forgetting_spares_sentences_about_other_things(server, nova):
+    spared = ["My sister Anna lives in Rome now, I hear.", "Does Bob like tea with milk?"]
+    server.default = "Hm."
+    nova(stdin="\n".join([*spared, "remember that my sister Anna lives in Oslo", "remember that I like tea"]))
+    nova(stdin="forget Anna Oslo\nforget that I like tea\n")
+    saved = "".join(path.read_text() for path in layout.state("conversations").glob("*.jsonl"))
+    assert all(sentence in saved for sentence in spared) and "Oslo" not in saved and "I like" not in saved
+
+
+def test_a_fact_deleted_by_hand_can_be_forgotten_also_by_a_running_nova(server, terminal, nova, home):
+    chat = terminal()
+    chat.say("remember that my locker code is 8841")
+    (home / "memory.md").write_text("# Memory\n")
+    nova("memory", "forget", "my locker code")
+    server.script("Hi.")
+    chat.say("hello")
+    assert "8841" not in server.requests[0].text
+    assert [p.name for p in home.rglob("*") if p.is_file() and b"is 8841" in p.read_bytes()] == ["undo.json"]
+
+
+def test_reflection_adds_what_is_new_and_not_what_was_replaced(agent):
+    memory = agent().memory
+    memory.remember("my son likes tea")
+    memory.remember("I live in Oslo")
+    memory.remember("I live in Rome", replaces="I live in Oslo")
+    found = ("The user lives in Oslo", "The user lives in Rome", "The user likes tea")
+    assert [bool(memory.note(fact)) for fact in found] == [False, False, True]
