@@ -90,6 +90,7 @@ class Turn:
             if self.budget.spent:
                 self.ask_for_more()
             reply = self.ask_model()
+            self.repeats.step += 1
             for call in reply.calls:
                 self.perform(call)
             if reply.calls:
@@ -164,7 +165,7 @@ class Turn:
     def attempt(self, call: Call) -> Result:
         if call.malformed:
             return Result(False, f"The call could not be read: {call.malformed}")
-        tool, draft = self.nova.registry.tools.get(call.name), None
+        tool, draft = self.nova.registry.meant_by(call.name), None
         if self.draft and self.draft.tool.name == call.name:
             tool, draft = self.draft.tool, self.draft
         if not tool:
@@ -173,7 +174,7 @@ class Turn:
             return Result(False, f"A helper cannot use {tool.name}. Do the task yourself, and answer.")
         self.nova.delegate = self.delegate
         arguments = call.arguments
-        if tool.parameters["required"] == ["argument"] and not arguments:
+        if "argument" in tool.parameters["properties"] and not (arguments or tool.server):
             arguments = {"argument": self.request}
         if draft and schema.accepts(tool.parameters, arguments):
             self.draft = None  # step 6: this call raises its one card

@@ -201,8 +201,10 @@ def _is_guess(problem: str, earlier: str, request: str) -> bool:
 
 def _find_flaws(tool: Tool) -> None:
     """What a check cannot be relied on to find."""
-    imported = set(re.findall(r"^\s*(?:import (\w+)|from (\w+)\S* import )", tool.source, re.MULTILINE))
-    foreign = sorted({plain or source for plain, source in imported} - sys.stdlib_module_names)
+    nodes = list(ast.walk(ast.parse(tool.source)))
+    imported = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    imported += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module]
+    foreign = sorted({name.partition(".")[0] for name in imported} - sys.stdlib_module_names)
     if foreign and not tool.requires:
         raise Flaw(
             f"{foreign[0]} is not in the standard library. Do without it, or list its package in REQUIRES."

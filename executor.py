@@ -193,6 +193,7 @@ def _work(jail: Jail, tool: Tool, arguments: Json, timeout: float) -> Result:
 
         proxy = Proxy(jail.listener, jail.grants.hosts)
     job = {"source": tool.source, "paths": tool.paths, "positional": tool.positional}
+    job["called_by"] = "trigger" if tool.triggered else "name"
     try:
         outcome, denials, text = jail.work(timeout, arguments=arguments, **job)
     except Stopped as error:

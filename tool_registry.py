@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -146,6 +147,11 @@ class Registry:
             raise NovaError(f"There is no tool named {name!r}. `tools` lists them.")
         return self.tools[name]
 
+    def meant_by(self, name: str) -> Tool | None:
+        """Models slip on letter case, and put a namespace before the name."""
+        plain = name.rpartition(".")[2].lower()
+        return self.tools.get(name) or next((t for t in self.tools.values() if t.name.lower() == plain), None)
+
     def refresh(self) -> None:
         """Notice new, changed and removed files. An unchanged one costs a stat."""
         stamps = {path: files.stamp(path) for path in _tool_files()}
@@ -177,7 +183,9 @@ class Registry:
     def _load(self, path: Path) -> Tool | None:
         try:
             if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.-]{0,63}", path.stem) or path.stem in self.actions:
-                raise NovaError("Its name is Nova's own, or is not made of letters, digits and _. Rename it.")
+                raise NovaError(
+                    "Its name is Nova's own, or is not a letter and then letters, digits or _. Rename it."
+                )
             tool = read_tool(path.stem, files.read_text(path, MAX_SOURCE_BYTES))
         except (NovaError, OSError) as error:
             self.emit(Notice(f"Skipped tools/{path.name}: {explain(error)}", warning=True))
@@ -201,7 +209,7 @@ class Registry:
                 else slots
             )
             if schema.accepts(parameters, arguments):
-                yield self.tools[name], arguments
+                yield replace(self.tools[name], triggered=True), arguments
 
     def offer(
         self, message: str, conversation: Conversation, wanted: Sequence[str], input_limit: int

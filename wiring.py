@@ -10,8 +10,9 @@ from abilities.servers import Servers
 from abilities.skills import Skills
 from builder import Builder
 from conversation import forgetting, prompt
+from conversation.prompts import template
 from conversation.reflection import Reflection
-from conversation.transcript import Conversation, typed
+from conversation.transcript import TIMED, Conversation, typed
 from core.errors import NovaError
 from core.events import Frontend, Notice
 from core.files import Json
@@ -72,7 +73,8 @@ class Nova:
         """The request for the message at `start`: the markdown files, the history and `tools`, within budget."""
         limit, message = self.models.input_limit(), typed(conversation.messages[start])
         facts = self.memory.for_prompt(message, limit)
-        extras = "\n".join(filter(None, [self.servers.for_prompt(), self.skills.for_prompt(message)]))
+        timed = template("timed") if conversation.id.endswith(TIMED) else ""
+        extras = "\n".join(filter(None, [timed, self.servers.for_prompt(), self.skills.for_prompt(message)]))
         return prompt.build(conversation, start, facts, [tool.declaration for tool in tools], limit, extras)
 
     def settle(self) -> None:

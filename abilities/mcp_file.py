@@ -64,7 +64,7 @@ def entry(name: str, given: object) -> Entry:
     url = str(given.get("url") or "")
     if given.get("type") == "sse" or (url and not url.startswith(("http://", "https://"))):
         raise NovaError(f"The MCP server {name} needs the http(s) address of a streamable HTTP endpoint.")
-    env, headers = ({key: str(value) for key, value in each.items()} for each in (env, headers))
+    env, headers = ({key: _defaulted(str(value)) for key, value in each.items()} for each in (env, headers))
     for key, value in (env | headers).items():
         if not VARIABLE.search(value):
             secrets.hide(key, value)
@@ -74,8 +74,18 @@ def entry(name: str, given: object) -> Entry:
     # The proxy admits a private address only by number.
     declared["network"] += dict.fromkeys([url, url.replace("://localhost", "://127.0.0.1", 1)] if url else [])
     declared["secrets"] = sorted(set(VARIABLE.findall(" ".join([*env.values(), *headers.values()]))))
-    command = [] if url else [str(word) for word in (given["command"], *args)]
+    command = [] if url else [_defaulted(str(word)) for word in (given["command"], *args)]
+    if unfilled := VARIABLE.search(" ".join([url, *command])):
+        raise NovaError(
+            f"For the MCP server {name}, {unfilled[0]} works only in env and headers. Write it out."
+        )
     return Entry(name, command, url, env, headers, effects.parse(declared | {"programs": not url}, ()))
+
+
+def _defaulted(text: str) -> str:
+    """${NAME:-default} is the default unless NAME is set, and ${HOME} is no secret."""
+    text = re.sub(r"\$\{(\w+):-([^}]*)\}", lambda m: f"${{{m[1]}}}" if config.env(m[1]) else m[2], text)
+    return text.replace("${HOME}", str(Path.home()))
 
 
 def filled(values: dict[str, str]) -> dict[str, str]:

@@ -4,6 +4,7 @@ import re
 import time
 
 import config
+from conversation.transcript import TIMED
 from core import files, home
 from core.errors import NovaError
 from core.events import Notice
@@ -35,6 +36,8 @@ class Schedules:
     def add(self, name: str, when: str, request: str) -> str:
         from abilities import timers
 
+        if self.gate.conversation.id.endswith(TIMED):
+            raise NovaError("This is the scheduled run itself. Carry out the request now.")
         name, request = "-".join(re.findall("[a-z0-9]+", name.lower()))[:40], " ".join(request.split())
         if not (name and 0 < len(request) <= LONGEST and request.isprintable() and request[0] not in "-/"):
             raise NovaError(
@@ -60,7 +63,9 @@ class Schedules:
         self.gate.log("schedule", name, "user", "added", times.cron)
         if not self._install():
             self.emit(Notice(self._without_systemd({name: self.stored()[name]}), warning=True))
-            return f"{name} is saved but NOT running: there is no systemd. The user was shown a line for crontab."
+            return (
+                f"{name} is saved but NOT running: there is no systemd, so it needs the crontab line above."
+            )
         try:
             self.health()
         except NovaError as error:

@@ -195,8 +195,9 @@ def parse(text: str) -> tuple[Json, str]:
 
     if not (match := FRONT_MATTER.match(text[:MAX_HEAD])):
         raise NovaError("SKILL.md must begin with name: and description: between two lines of ---.")
-    # Many published descriptions hold a colon, which plain YAML forbids, so such a line is read as a block.
-    head = re.sub(r"(?im)^(description): +(?![\"'|>])(?=.*: )", r"\1: >-\n ", match[1].replace("\xa0", " "))
+    # Published front matter often has plain text that YAML would refuse or cut, so such a line is read as a block.
+    loose = r"(?im)^(description(?=:)|argument-hint|[\w-]+(?=: +(?:[`@]|[^\n\[{]*: ))): +(?=[^\s\"'|>])"
+    head = re.sub(loose, r"\1: >-\n ", match[1].replace("\xa0", " "))
     try:
         fields = yaml.load(head, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:

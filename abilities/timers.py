@@ -15,8 +15,12 @@ from core.errors import NovaError
 
 DAYS = ("Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 RANGES = ((0, 59), (0, 23), (1, 31), (1, 12), (0, 7))
+LONGEST_MONTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 MOST_AN_HOUR = 12
-FORMS = 'Give five cron fields, as in "0 8 * * *" or "30 17 * * 1-5", or one time, as in "2030-01-31 08:00".'
+FORMS = (
+    'Give five cron fields, as in "0 8 * * *" or "30 17 * * 1-5", '
+    'or one local time on the 24-hour clock, as in "2030-01-31 08:00".'
+)
 
 
 class When(NamedTuple):
@@ -28,7 +32,7 @@ class When(NamedTuple):
 def parse(when: str) -> When:
     try:
         if re.match(r"\d{4}-", when):
-            once = time.strptime(when.replace("T", " ")[:16], "%Y-%m-%d %H:%M")
+            once = time.strptime(re.sub(r"(?<=:\d\d):00$", "", when.replace("T", " ")), "%Y-%m-%d %H:%M")
             text = time.strftime("%Y-%m-%d %H:%M", once)
             return When(
                 [text], f"{once.tm_min} {once.tm_hour} {once.tm_mday} {once.tm_mon} *", f"once, at {text}"
@@ -41,6 +45,10 @@ def parse(when: str) -> When:
         raise NovaError(f"{when[:60]!r} is not a time. {FORMS}") from None
     if not 0 < len(minutes) <= MOST_AN_HOUR:
         raise NovaError(f"A schedule runs at most {MOST_AN_HOUR} times an hour. Choose a longer interval.")
+    if dates and months and not weekdays and all(dates[0] > LONGEST_MONTHS[month - 1] for month in months):
+        raise NovaError(
+            f"{when[:60]!r} would never run: that month has no day {dates[0]}. Choose another day."
+        )
     clock, days = (
         f"{_listed(hours)}:{_listed(minutes)}",
         ",".join(dict.fromkeys(DAYS[day] for day in weekdays)),
@@ -84,7 +92,8 @@ def command(name: str, request: str) -> list[str]:
 def crontab_line(name: str, when: str, request: str) -> str:
     # To cron a bare % is a new line. It is escaped outside the quotes, where the shell drops the backslash too.
     words = ("\\%".join(map(shlex.quote, word.split("%"))) for word in command(name, request))
-    return f"{parse(when).cron} {' '.join(words)} >/dev/null 2>&1"
+    year = f"[ $(date +\\%Y) = {when[:4]} ] && " if re.match(r"\d{4}-", when) else ""  # cron knows no years
+    return f"{parse(when).cron} {year}{' '.join(words)} >/dev/null 2>&1"
 
 
 def units(name: str, when: str, request: str) -> dict[str, str]:

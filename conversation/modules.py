@@ -5,6 +5,7 @@ import re
 import sys
 import textwrap
 
+_PROSE = re.compile(r"(?!(?:import|from|class|if|for|try|assert|return)\b)[\w*-][\w'*.]*[ ,!:](?! ?=)")
 _HOMES = {"Path": "pathlib", "Counter": "collections", "defaultdict": "collections"} | dict.fromkeys(
     ("Any", "Dict", "List", "Literal", "Optional", "Tuple", "Union"), "typing"
 )
@@ -18,7 +19,10 @@ def module_in(reply: str, kept: str = "") -> str:
 
 def extract_module(reply: str) -> str:
     """The module in a reply that may be fenced, chatty, or both."""
-    lines = reply.replace("\r\n", "\n").replace("\r", "\n").encode(errors="replace").decode().split("\n")
+    reply = reply.replace("\r\n", "\n").replace("\r", "\n").encode(errors="replace").decode()
+    if reply.count("```") == 2:  # either fence may share its line
+        reply = re.sub(r"(?m)(?<=\S) ?(```\w*)$", r"\n\1", reply)
+    lines = reply.split("\n")
     fences = [
         number for number, line in enumerate(lines) if re.fullmatch(r"\s*(```+|~~~+) ?[\w+.]*\s*", line)
     ][:12]
@@ -53,9 +57,7 @@ def _without_trailing_prose(block: str) -> str:
         except SyntaxError as error:
             lines = block.split("\n")
             rest = "\n".join(lines[(error.lineno or 1) - 1 :])
-            if not re.match(r"[A-Z*][\w'*]*[ ,!:]", rest) or re.search(
-                r"^def |^[A-Z]+ = ", rest, re.MULTILINE
-            ):
+            if not _PROSE.match(rest) or re.search(r"^def |^[A-Z]+ = ", rest, re.MULTILINE):
                 return ""
             block = "\n".join(lines[: (error.lineno or 1) - 1]).rstrip() + "\n"
         except (ValueError, RecursionError, MemoryError):

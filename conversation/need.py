@@ -5,7 +5,9 @@ import re
 _PHRASE = re.compile(r"\bI\s+need\s+a\s+new\s+tool\s+for\s+this\b", re.IGNORECASE)
 _EMPHASIS = re.compile(r"(?<!\w)[*_]{1,3}(?=\w)|(?<=[\w.!])[*_]{1,3}(?!\w)")
 _REPORTING = re.compile(
-    r"\b(say|says|said|saying|phrase|words|reply with|if|when|whether|think)\W*$", re.IGNORECASE
+    r"(\b(say|says|said|saying|phrase|words|reply with)[:,]?|\b(if|when|whether|doubt|do|would)"
+    r"|(not|n['’]t) (think|believe|sure))( that)? *$",
+    re.IGNORECASE,
 )
 
 

@@ -141,7 +141,10 @@ def _fit_steps(steps: list[Message], room: int) -> list[Message]:
     starts = [index for index, message in enumerate(steps) if message.role == "assistant"] or [0]
     trimmed: list[Message] = []
     for newest, earlier in RESULT_LIMITS:
-        limits = [earlier] * starts[-1] + [newest] * (len(steps) - starts[-1])
+        # A skill is what the later steps follow, so it stays as whole as the newest result.
+        limits = [
+            newest if at >= starts[-1] or m.name == "use_skill" else earlier for at, m in enumerate(steps)
+        ]
         trimmed = [
             _trim(message, limit, max(limit, 100)) for message, limit in zip(steps, limits, strict=True)
         ]

@@ -6,16 +6,20 @@ from collections import defaultdict
 from core.errors import NovaError
 from models.types import Call
 
+NOT_AGAIN = "This was NOT run again, since the very same call has just been made. That one gave: "
+
 
 class Repeats:
     def __init__(self) -> None:
-        self._results: defaultdict[str, list[str]] = defaultdict(list)
+        self.step = 0  # equal calls in one reply count as one round
+        self._results: defaultdict[str, dict[int, str]] = defaultdict(dict)
         self._settled: dict[str, tuple[bool, str]] = {}
-        self._last = ""
+        self._changes: list[str] = []
 
     def earlier_result(self, call: Call) -> tuple[bool, str] | None:
         """The result to give in place of running the call again, if any. Raises at the third round."""
-        results = self._results[key := _key(call)]
+        key = _key(call)
+        results = [text for step, text in self._results[key].items() if step != self.step]
         if len(results) > 1 and results[-1] == results[-2]:
             raise NovaError(
                 f"I stopped: I kept calling {call.name} and got the same result. Try other words."
@@ -24,12 +28,16 @@ class Repeats:
 
     def note(self, call: Call, ok: bool, text: str, *, changed: bool = False, declined: bool = False) -> None:
         """What changed something is not done twice running, and what the user declined is not asked twice."""
-        self._results[key := _key(call)].append(text)
+        key = _key(call)
         if changed:
-            self._settled.pop(self._last, None)
-            self._last = key
+            if key not in self._changes:  # progress, after which it is fair to look again
+                self._results = defaultdict(dict, {each: self._results[each] for each in self._changes})
+            for last in self._changes[-1:]:
+                self._settled.pop(last, None)
+            self._changes.append(key)
+        self._results[key][self.step] = text.removeprefix(NOT_AGAIN)
         if changed or declined:
-            self._settled[key] = ok, text
+            self._settled[key] = ok, NOT_AGAIN * changed + text
 
 
 def _key(call: Call) -> str:

@@ -45,12 +45,15 @@ class Plan:
 
 def plan(tool: Tool, arguments: Json, lasting: Sequence[str], exposed: bool, hosts_asked: set[str]) -> Plan:
     """`exposed`: the conversation has read outside workspace/. `hosts_asked`: what it has allowed since."""
+    # An empty path would resolve to all of workspace/, so it stands for the default, or for no path.
+    empty = [n for n in effects.parameters(tool.effects.read + tool.effects.write) if arguments.get(n) == ""]
+    arguments = arguments | {name: tool.parameters["properties"][name].get("default", "") for name in empty}
     result = Plan(dict(arguments), Grants(programs=tool.effects.programs, hidden=list(nova_paths())))
     for mode, entries in (("read", tool.effects.read), ("write", tool.effects.write)):
         for text, literal in _expand(entries, arguments):
             _plan_path(result, mode, text, literal, lasting)
     for name in effects.parameters(tool.effects.read + tool.effects.write):
-        if (given := arguments.get(name)) is not None:
+        if (given := arguments.get(name)) not in (None, ""):
             real = [str(real_path(str(each))) for each in (given if isinstance(given, list) else [given])]
             result.arguments[name] = real if isinstance(given, list) else real[0]
     for text, literal in _expand(tool.effects.network, arguments):
@@ -90,7 +93,7 @@ def _expand(entries: list[str], arguments: Json) -> Iterator[tuple[str, bool]]:
     for entry in entries:
         if not (name := effects.parameter(entry)):
             yield entry, True
-        elif (given := arguments.get(name)) is not None:
+        elif (given := arguments.get(name)) not in (None, ""):
             yield from ((str(each), False) for each in (given if isinstance(given, list) else [given]))
 
 

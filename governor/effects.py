@@ -89,6 +89,7 @@ def parse(declared: object, known_parameters: Collection[str]) -> Effects:
 
 def strings(value: object, name: str) -> list[str]:
     items = [value] if isinstance(value, str) else value or []
+    items = sorted(items, key=str) if isinstance(items, set) else items
     if not isinstance(items, list | tuple) or not all(isinstance(item, str) for item in items):
         raise NovaError(f"{name} must be a list of strings.")
     return [item.strip() for item in items if item.strip()]

@@ -26,8 +26,9 @@ def from_signature(run: Function) -> tuple[Json, list[str]]:
     properties, required, paths = {}, [], []
     for argument, default in zip(ordered + signature.kwonlyargs, defaults, strict=True):
         name, value = argument.arg, _default(default)
-        guessed = TYPES.get(type(value).__name__, "string")
-        schema: Json = _from_annotation(argument.annotation) if argument.annotation else {"type": guessed}
+        guessed = "string" if name == "argument" else TYPES.get(type(value).__name__)
+        schema: Json = {"type": guessed} if guessed else {}
+        schema = _from_annotation(argument.annotation) if argument.annotation else schema
         if meaning := re.search(
             rf"^\s*(?:[-*] |:param )?{name}\b(?: \(.*?\))? ?(?::|--?) +(.+)", docstring, re.M
         ):
@@ -70,6 +71,8 @@ def _from_annotation(node: ast.expr) -> Json:
         return {"type": TYPES[type(options[0]).__name__], "enum": options}
     if TYPES.get(name) == "array":
         return {"type": "array", "items": _union(inner) if inner else {}}
+    if name in ("date", "datetime", "time"):
+        return {"type": "string", "description": f"An ISO 8601 {name}"}
     return {} if name in ("any", "object") else {"type": TYPES.get(name, "string")}
 
 
@@ -104,7 +107,8 @@ def adopt(foreign: Any, depth: int = 0) -> Json:
 def validate(schema: Json, arguments: Json) -> Json:
     """The arguments with their defaults, each converted where that loses nothing ("5" to 5)."""
     properties = schema.get("properties", {})
-    given = {name: value for name, value in arguments.items() if value is not None}
+    nullable = [n for n in schema.get("required", []) if "'null'" in str(properties.get(n))]
+    given = {name: value for name, value in arguments.items() if value is not None or name in nullable}
     problems = [f"{name} is missing" for name in schema.get("required", []) if name not in given]
     checked = {name: each["default"] for name, each in properties.items() if "default" in each}
     for name, value in given.items():

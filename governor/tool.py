@@ -33,6 +33,7 @@ class Tool:
     # An action with `when` is offered exactly when that holds, and not by relevance.
     when: Callable[[], bool] | None = None
     server: str = ""  # the MCP server whose tool this is; its action calls that
+    triggered: bool = False  # a trigger chose it for this call, and nobody asked for it by name
 
     @property
     def built_in(self) -> bool:
@@ -51,7 +52,8 @@ class Tool:
         return sha256(repr((self.sha256, list(self.effects), sorted(pins))))
 
     def stored(self) -> Json:
-        return {name: value for name, value in vars(self).items() if name not in ("action", "when", "server")}
+        passing = ("action", "when", "server", "triggered")
+        return {name: value for name, value in vars(self).items() if name not in passing}
 
     @classmethod
     def restore(cls, stored: Json) -> "Tool":

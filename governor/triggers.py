@@ -8,6 +8,7 @@ NUMBER = re.compile(
     r"|(twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|[mb]illion|dozen|half|pi)\b",
     re.IGNORECASE,
 )
+QUESTION = r"(what|how|wh(o|en|ere|ich|y)|is|are|do|does|can)\b"
 QUOTES = ('""', "''", "“”", "‘’", "``")
 
 
@@ -43,9 +44,18 @@ def fill(trigger: str, message: str) -> dict[str, str]:
         value = message[position : end.start()].strip()
         if kind and not NUMBER.search(value):
             return {}
+        if number == len(slots) and not literal and _ends_the_sentence(value, opening):
+            value = value[:-1]
         quoted = len(value) > 2 and value[0] + value[-1] in QUOTES and value[-1] not in value[1:-1]
         values[name], position = value[1:-1] if quoted else value, end.end()
     return values
+
+
+def _ends_the_sentence(value: str, opening: str) -> bool:
+    """Whether a last mark is the message's own. In "reverse Hello!" it is part of the value."""
+    if value[-1:] == "?" and re.match(QUESTION, opening, re.IGNORECASE):
+        return True
+    return len(value) > 3 and value[-1] in "?.!" and value[0] + value[-2] in QUOTES
 
 
 def _pattern(literal: str) -> str:

@@ -116,10 +116,10 @@ def correct_disk_sizes() -> None:
 
 def watch(job: "Any") -> None:
     """Note what the tool tries beyond its grants. This only explains; the kernel does the denying."""
-    library = os.path.dirname(os.__file__)
+    library = (os.path.dirname(os.__file__), "<string>", "<frozen os", "<frozen genericpath", "<frozen zip")
 
     def by_the_tool(frame: "FrameType | None") -> bool:
-        while frame and frame.f_code.co_filename.startswith((library, "<frozen os", "<frozen zip")):
+        while frame and frame.f_code.co_filename.startswith(library):
             if frame.f_code.co_filename.endswith(("/platform.py", "/uuid.py")):  # these probe, and do without
                 return False
             frame = frame.f_back
@@ -141,6 +141,21 @@ def watch(job: "Any") -> None:
         if attempt and attempt not in denials and len(denials) < 5 and by_the_tool(sys._getframe(1)):
             denials.append(attempt)
 
+    def stat(path: "Any", **options: "Any") -> os.stat_result:
+        """A file that the tool cannot see must not pass for one that does not exist."""
+        try:
+            return real_stat(path, **options)
+        except FileNotFoundError:
+            full = "" if options.get("dir_fd") else os.path.abspath(os.fsdecode(path))
+            # Libraries probe system folders for much that they can do without.
+            asked_for = full.startswith(job["folder"] + "/") or full in job["arguments"].values()
+            if asked_for and os.path.dirname(full) not in job["staged"] and not job["check"]:
+                hook("open", (full, "r", 0))
+            raise
+
+    real_stat, os.stat = os.stat, stat
+    for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+        able.add(stat)
     sys.addaudithook(hook)
 
 
@@ -172,6 +187,24 @@ def finish(value: "Any") -> "Any":
     return list(value) if hasattr(value, "__next__") else value
 
 
+def convert(text: str, annotation: str) -> "Any":
+    """JSON has no dates or decimals, so they arrive as text."""
+    kinds = {
+        word.strip("<>'").rpartition(".")[2]
+        for word in annotation.replace("[", " ").replace("]", " ").split()
+    }
+    for module, name in (
+        ("datetime", "datetime"),
+        ("datetime", "date"),
+        ("datetime", "time"),
+        ("decimal", "Decimal"),
+    ):
+        if name in kinds and "str" not in kinds:
+            kind = getattr(__import__(module), name)
+            return getattr(kind, "fromisoformat", kind)(text)
+    return text
+
+
 def run(job: "Any", printed: Printed) -> tuple[str, str]:
     arguments = job["arguments"]
     for name in job["paths"]:
@@ -179,8 +212,13 @@ def run(job: "Any", printed: Printed) -> tuple[str, str]:
 
         if (given := arguments.get(name)) is not None:
             arguments[name] = list(map(Path, given)) if isinstance(given, list) else Path(given)
+    os.environ["NOVA_CALLED_BY"] = job.get("called_by", "name")
+    function = load(job["code"]).run
+    for name, annotation in getattr(function, "__annotations__", {}).items():
+        if isinstance(arguments.get(name), str) and annotation is not str:
+            arguments[name] = convert(arguments[name], str(annotation))
     positional = [arguments.pop(name) for name in job["positional"] if name in arguments]
-    value = finish(load(job["code"]).run(*positional, **arguments))
+    value = finish(function(*positional, **arguments))
     if value is None:
         return "none", "".join(printed.parts)
     if isinstance(value, dict | list | tuple):

@@ -40,10 +40,12 @@ class Session:
 
     def handle(self, line: str) -> int:
         """A message or a slash command. Returns an exit status."""
-        if re.match(r"/[\w?-]+(\s|$)", line) and "\n" not in line:
+        if (first := re.match(r"/([\w?-]+)(\s|$)", line)) and "\n" not in line:
             from terminal import commands
 
-            return self.guard(lambda: commands.run_slash(self, line[1:]))
+            known = any(name.split()[0] == first[1] for name in commands.COMMANDS)
+            if known or not (first[2] and os.path.isdir(f"/{first[1]}")):  # "/tmp is full" is a message
+                return self.guard(lambda: commands.run_slash(self, line[1:]))
         return self.guard(lambda: self.say(self.with_attachments(line)))
 
     def act(self, action: str, /, **arguments: object) -> str:

@@ -149,3 +149,41 @@ def test_a_key_that_the_user_types_is_neither_sent_nor_saved(server, agent, home
     Turn(nova, f"my key is {server.env['GEMINI_API_KEY']}").run()
     assert "my key is [secret]" in server.requests[0].text
     assert server.env["GEMINI_API_KEY"] not in nova.gate.conversation.path.read_text()
+
+
+@pytest.mark.parametrize("message", ["1/2 million * 2", "Round 2", "$5 - $10", "now minus 3 plus 2", "7/2"])
+def test_the_calculator_leaves_a_doubtful_message_to_the_model(server, agent, message):
+    server.script(call("Calculator", expression="7/2"), "Asked.")
+    assert Turn(agent(), message).run().text == "Asked."
+    assert server.requests[-1].results[0][1:] == (True, "7 ÷ 2 = 3.5")
+
+
+def test_looking_again_after_each_change_is_no_cycle(server, agent, home):
+    (home / "workspace" / "todo.txt").write_text("a b c")
+    look = call("read_file", path="todo.txt")
+    steps = [step for name in "abc" for step in (look, call("write_file", path=name, content=name))]
+    server.script(*steps, calls(*[call("calculator", expression="1+1") for _ in range(3)]), "Done.")
+    assert Turn(agent(), "hello").run().ok
+
+
+def test_a_repeated_change_is_not_made_and_not_passed_off_as_made(server, agent, home):
+    server.script(*[call("write_file", path="a", content="x", append=True) for _ in range(2)], "Done.")
+    Turn(agent(), "hello").run()
+    assert (home / "workspace" / "a").read_text() == "x" and "NOT run" in server.requests[-1].results[1][2]
+
+
+@pytest.mark.parametrize(
+    ("message", "value"),
+    [("what is the echo of tea?", "tea"), ('echo "tea".', "tea"), ("echo Hello, world!", "Hello, world!")],
+)
+def test_a_slot_takes_the_closing_mark_only_where_it_may_be_meant(agent, user, write_tool, message, value):
+    triggers = 'TRIGGERS = {"echo {text}", "what is the echo of {text}"}'
+    write_tool("echo", f'DESCRIPTION = "Echo."\n{triggers}\ndef run(text): return text')
+    user.answers = [YES]
+    assert Turn(agent(), message).run().text == value
+
+
+def test_a_message_may_start_with_a_folder_and_a_fact_may_hold_an_option(server, nova):
+    server.script("Clear it.")
+    assert "Clear it." in nova(stdin="/tmp is full\n").stdout
+    assert "I prefer --json output" in nova("memory", "add", "I", "prefer", "--json", "output").stdout

@@ -92,3 +92,30 @@ def test_approval_is_of_one_hash(nova, write_tool):
     write_tool("flip", REVERSE + "# changed\n")
     nova("tools", "run", "flip", "text=abc", status=3)
     assert [row["approval"] for row in listing("tools") if row["name"] == "flip"] == ["changed"]
+
+
+def test_a_file_that_is_not_granted_does_not_pass_for_absent(run, home):
+    (home / "workspace" / "a.txt").touch()
+    for probe in ("os.path.exists(name)", "pathlib.Path(name).is_file()"):
+        result = run(f"import os, pathlib; return {probe}", name="a.txt")
+        assert not result.ok and "denied reading" in result.text
+    assert (
+        run("import os; return os.path.exists(name)", 'EFFECTS = {"read": ["{name}"]}', name="b").text
+        == "False"
+    )
+
+
+def test_an_empty_path_grants_nothing(run, home):
+    result = run("open('other', 'w').write('x')", 'EFFECTS = {"write": ["{target}"]}', target="")
+    assert not result.ok and not list((home / "workspace").iterdir())
+
+
+def test_dates_are_converted_and_untyped_numbers_stay_numbers(agent, user):
+    source = """
+        from datetime import date, timedelta
+        DESCRIPTION = "x"
+        def run(start: date | None, a, b): return start + timedelta(a + b)
+    """
+    user.answers = [YES]
+    tool = read_tool("later", textwrap.dedent(source))
+    assert agent().call(tool, {"start": "2027-02-27", "a": 1, "b": 2}).text == "2027-03-02"

@@ -56,7 +56,11 @@ def test_the_longest_message_is_quick_to_turn_down(unit, nova, server):
         ("tools/deep.py", "x = " + "-" * 190_000 + "1", "Skipped tools/deep.py"),
         ("tools/deep.py", "def run(a: " + "int|" * 40_000 + "int): 'x'", "Skipped tools/deep.py"),
         ("mcp.json", "[" * 900_000, "mcp.json is not JSON"),
-        ("skills/deep/SKILL.md", "---\ndescription: " + "[" * 15_000 + "\n---\n", "Skipped skills/deep"),
+        (
+            "skills/deep/SKILL.md",
+            "---\ndescription: x\nmetadata: " + "[" * 15_000 + "\n---\n",
+            "Skipped skills/deep",
+        ),
     ],
     ids=["brackets", "signs", "annotation", "json", "yaml"],
 )

@@ -1,6 +1,7 @@
 """Arithmetic as people type and say it. A wrong answer is worse than none, so any doubt declines."""
 
 import math
+import os
 import re
 from decimal import Context, Decimal, Overflow, Underflow
 from fractions import Fraction
@@ -45,7 +46,7 @@ OPENING = (
     r"work out)\b[ ,:]*)*"
 )
 CLOSING = r"(?:[ ,.?=]|\b(?:please|thanks|thank you|for me|is|equals?|equal to|together))*$"
-# Figures that more likely mean something else, unless the user said "calculate" or ended with "=".
+# Figures that more likely mean something else, unless the calculator was asked for, or "=" ends them.
 IDIOMS = (
     r"24[/x]7(?:[/x]365)?|9/11|7[/-]11|20/20|10-4|[24]x4|\d{3,4}x\d{3,4}|(?:19|20)\d\d[-/]\d\d|"
     r"\d\d?/(?:19|20)\d\d|(?:\d|1[0-2])/(?:1[3-9]|2\d|3[01])|1\d\d(?:/| over )[6-9]\d|"
@@ -247,7 +248,9 @@ def lookalike(text: str, asked: bool) -> bool:
             split = a + b == 100 and a % 5 == 0 and min(a, b) >= 10
             return split or (not asked and ((a <= 31 and 1 <= b <= 12) or (a <= b == 100)))
         return (a <= b or not asked) if sign == "-" else (not asked and "-" in sign and 1900 <= a < b < 2100)
-    return not asked and bool(re.fullmatch(r"\d+!|\([\d./-]+\)|[\d.%/e]+-[\d.%/-]+", text))
+    return not asked and bool(
+        re.fullmatch(r"\d+!|\([\d./-]+\)|[\d.%/e]+-[\d.%/-]+|(?:round|floor|exp|abs) \d+", text)
+    )
 
 
 def unwrap(message: str) -> str:
@@ -257,12 +260,19 @@ def unwrap(message: str) -> str:
     body = re.sub(f"^{OPENING}", "", text)
     opening = text.removesuffix(body)
     ordered = re.search("calc|compute|evaluate|solve|work out|answer|result", opening) or "=" in body
+    ordered = ordered or os.environ.get("NOVA_CALLED_BY") == "name"
+    need(
+        not (re.search(r"\b(?:and|now)\b", opening) and re.match("minus|take away|-", body))
+    )  # from the last answer
     text = re.sub(CLOSING, "", body, count=1)
     text = re.sub(r"^how many times (?:does|can|will) (.+) (?:go|fit) into (.+)", r"divide \2 by \1", text)
 
     money = r"[$€£](?=\.?\d)|(?<=\d)[$€£](?!\d)|(?<=\w) (?:dollar|buck|euro)s?\b"
     kinds = {{"d": "$", "b": "$", "e": "€"}.get(m.strip()[0], m) for m in re.findall(money, text)}
     need(not kinds or (len(kinds) == 1 and not re.search(r"quarters|\d\.\d{3}\b", text)))  # €1.200
+    if span := re.fullmatch(r"[$€£](\d+) - [$€£](\d+)|(\d+) - (\d+)%", text):  # a range, if it rises
+        need(ordered or opening or int(span[1] or span[3]) > int(span[2] or span[4]))
+    need(not re.search(rf"\d/\d+ (?:{'|'.join(SCALES)})", text))  # "1/2 million" is not 1 / 2,000,000
     text = re.sub(money, "", text)
     plain = re.sub(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})+(?!,?\d)", lambda m: m[0].replace(",", ""), text)
     takes_two = re.search(r"(?:round|log|pow)\(", text)  # only there can "2,5" be two numbers
@@ -368,7 +378,7 @@ def evaluate(term: Term) -> tuple[Fraction, bool]:
 
 
 def run(expression: str) -> str | None:
-    """Work out an expression written with spaces around its operators, such as "sqrt(2) * 3 / 4"."""
+    """Work out an expression such as "sqrt(2) * 3 / 4"."""
     try:
         term = parse(unwrap(expression))
     except (UnclearError, ValueError, Overflow):  # figures that are no number, such as "1.2.3-4"

@@ -22,6 +22,13 @@ def run_slash(session: Session, line: str) -> int:
 
 def run(session: Session, words: list[str]) -> int:
     found, arguments = _find([word for word in words if word != "--json"] or ["help"])
+    if found.name in (
+        "memory add",
+        "mcp add",
+        "schedule add",
+        "improve",
+    ):  # there it is one of the user's words
+        found, arguments = _find(words)
     if not found.takes(len(arguments)):
         raise UsageError(f"Usage: {found.usage}")
     outcome = found.run(session, *arguments)

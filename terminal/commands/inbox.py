@@ -48,9 +48,9 @@ def approve(session: Session, name: str) -> int:
     items = _items(session)
     statuses = [session.guard(partial(_carry_out, session, item.id)) for item in items if item.card.bulk]
     left = [item.id for item in items if not item.card.bulk]
-    session.frontend.show(
-        f"Approved {len(statuses)}." + f" These need a yes each: {', '.join(left)}." * bool(left)
-    )
+    failed = sum(map(bool, statuses))
+    said = f"Approved {len(statuses) - failed}." + f" Not carried out: {failed}." * bool(failed)
+    session.frontend.show(said + f" These need a yes each: {', '.join(left)}." * bool(left))
     return max(statuses, default=0)
 
 

@@ -10,6 +10,7 @@ from driver import NO, YES, listing, run_nova
 from fake_server import call
 from index import repack
 
+from abilities import mcp_file
 from abilities.servers import CLIENT
 from agent import Turn
 from core.errors import NovaError
@@ -167,3 +168,12 @@ def test_a_broken_mcp_json_costs_one_warning_and_is_not_overwritten(home):
     assert run_nova(stdin="1 + 1\n2 + 2\n").stderr.count("mcp.json is not JSON") == 1
     run_nova("mcp", "add", "x", "cat", status=1)
     assert (home / "mcp.json").read_text() == "{oops"
+
+
+def test_variables_in_an_entry(settings):
+    settings(SET="1")
+    given = {"command": "x", "args": ["${HOME}/n"], "env": {"A": "${SET:-a}", "B": "${UNSET:-b}"}}
+    entry = mcp_file.entry("x", given)
+    assert mcp_file.filled(entry.env) == {"A": "1", "B": "b"} and entry.command[1] == f"{Path.home()}/n"
+    with pytest.raises(NovaError, match="only in env and headers"):
+        mcp_file.entry("x", {"command": "x", "args": ["${SET}"]})

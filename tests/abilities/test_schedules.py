@@ -152,6 +152,7 @@ def test_systemd_reads_a_time_as_cron_would(analyse, when, following):
             (when, "hi")
             for when in ("daily", "* * * * *", "60 8 * * *", "0 8 * *", "*/0 * * * *", "2001-01-01 08:00")
         ),
+        *((when, "hi") for when in ("2099-01-01 08:00 PM", "2099-01-01T08:00+02:00", "0 8 31 2 *")),
         ("0 8 * * *\nExecStart=x", "hi"),
         ("0 8 * * *", "/inbox approve all"),
     ],

@@ -94,3 +94,12 @@ def test_nova_proposes_a_skill_and_then_a_change(server, agent, user, home, nova
     nova("undo")
     saved = (home / "skills" / "tea-time" / "SKILL.md").read_text()
     assert skills.parse(saved) == ({"name": "tea-time", "description": odd}, "\nBoil.\n")
+
+
+def test_plain_values_that_yaml_would_refuse_or_cut():
+    head = "description: `git` help for issue #12\nargument-hint: [file] [mode]\nmetadata: {a: b}"
+    assert skills.parse(f"---\n{head}\n---\n")[0] == {
+        "description": "`git` help for issue #12",
+        "argument-hint": "[file] [mode]",
+        "metadata": {"a": "b"},
+    }

@@ -11,6 +11,8 @@ from conversation.need import stated_need
         "Hmm. i NEED a *new* tool for this: it hashes text.",
         "_I need a new tool for this_\n\nIt hashes text.",
         "It hashes text, and I can't do that, so I need a new tool for this!",
+        "It hashes text. I can't count words. I need a new tool for this.",
+        "I think I need a new tool for this. It hashes text.",
     ],
 )
 def test_the_phrase_is_heard_in_any_case_or_emphasis(reply):
@@ -26,6 +28,8 @@ def test_the_phrase_is_heard_in_any_case_or_emphasis(reply):
         "> I need a new tool for this.",
         "```\nI need a new tool for this.\n```",
         "I don't think I need a new tool for this.",
+        "Do I need a new tool for this? No.",
+        "I doubt that I need a new tool for this.",
     ],
 )
 def test_a_quotation_is_no_need(reply):
