@@ -59,9 +59,10 @@ class Memory:
             raise NovaError("That holds a key, and memory is sent to the model. Keep keys in .env.")
         with self.editing() as document:
             old = [named(self._searched, replaces)] if replaces else []
-            known = any(same(fact) in (same(f.text), f.key) for f in document.facts if f not in old)
+            wording = same(fact)
+            known = [f for f in document.facts if wording in (same(f.text), f.key) and f not in old]
             if known and not old:
-                return f"Already remembered: {fact}"
+                return f"Already remembered: {known[0].topical}"
             if old:
                 old += compaction.merged_from(old[0], document, Document.read(self.archive))
             pin = pin or bool(STANDING.search(fact)) or any(other.pinned for other in old)

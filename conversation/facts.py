@@ -122,7 +122,11 @@ class Document:
             end, closing = self._headings[own[0] + 1].start, []
         elif not own and (pin or any(self._section(self._open))):
             return end, [*closing, *[""] * bool(self.lines), f"## {wanted}", "", *bullets]
-        while end and not self.lines[end - 1].strip():
+        underlines = {heading.start + 1 for heading in self._headings}
+        while end and (
+            not (last := self.lines[end - 1].strip())
+            or (_UNDERLINE.fullmatch(last) and not closing and end - 1 not in underlines and self.facts)
+        ):
             end -= 1
         after_bullet = any(fact.bullet and fact.end == end for fact in self.facts)
         return end, [*closing, *[""] * (end > 0 and not after_bullet), *bullets]
@@ -173,8 +177,11 @@ class Document:
         line, below = self.lines[number], "".join(self.lines[number + 1 : number + 2]).strip()
         if mark := _HEADING.match(line):
             return Heading(number, len(mark[1]), line[mark.end() :].strip().strip("#*: "))
-        # A sentence with a rule under it is still a sentence.
-        if _UNDERLINE.fullmatch(below) and len(line.split()) <= 4 and line.rstrip()[-1] not in ".!?-=":
+        # A remark with a rule under it is still a remark, unless a list follows.
+        if _UNDERLINE.fullmatch(below) and line.rstrip()[-1] not in ".!?-=":
+            following = next((each for each in self.lines[number + 2 : number + 5] if each.strip()), "")
+            if _RULE.fullmatch(following.strip()) or not (below[0] == "=" or _BULLET.match(following)):
+                return None
             return Heading(number, 1 if below[0] == "=" else 2, line.strip().strip("*: "))
         return None
 

@@ -8,6 +8,8 @@ from core.search import overlap, stems, words
 from core.text import shorten
 
 _ABOUT_THE_USER = re.compile(r"(i|my|(the )?user)\b", re.IGNORECASE)
+_THE_USER = re.compile(r"\b(i|user)\b", re.IGNORECASE)
+_THEIRS = re.compile(r"\b(my|our|he|she|they)\b|['’]s\b", re.IGNORECASE)
 _NEGATION = re.compile(r"\b(not|no|never|cannot)\b|n['’]t\b", re.IGNORECASE)
 
 
@@ -33,8 +35,10 @@ def states(fact: Fact, text: str) -> bool:
         return False
     if len(wanted) < 2 or not _ABOUT_THE_USER.match(text):
         return True
-    subject = next((word for word in words(fact.text) if word != "user"), "")
-    return stems(subject) <= wanted and bool(_NEGATION.search(text)) == bool(_NEGATION.search(fact.text))
+    if bool(_NEGATION.search(text)) != bool(_NEGATION.search(fact.text)):
+        return False
+    opening = next((word for word in words(fact.text) if word != "user"), "")
+    return stems(opening) <= wanted or bool(_THE_USER.search(fact.text) and not _THEIRS.search(fact.text))
 
 
 def named(facts: list[Fact], text: str) -> Fact:

@@ -13,7 +13,7 @@ _PHRASES = {
 _MORE_THAN_A_FACT = re.compile(
     r"^remember that (?:one )?(?:time|day|night|thing) (?:we|i|you|when)\b|^remember my .* for (?:next time|later)"
     r"|(?:[.;!]|\b(?:and|then)) (?:(?:now|also|then|please),? )*"
-    r"(?:(?:tell|show|give|remind|help) me|(?:can|could|would) you|what|how|remember|forget)\b",
+    r"(?:(?:tell|show|give|remind|help) me|(?:can|could|would) you|remember that|forget that)\b",
     re.IGNORECASE,
 )
 

@@ -77,6 +77,16 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
         temporary.unlink(missing_ok=True)
 
 
+def copy(source: Path, target: Path) -> None:
+    """A new target takes the source's permissions, so that a private file stays private."""
+    import shutil
+
+    with open(source, "rb") as original, replacing(target) as file:
+        if not target.exists():
+            os.fchmod(file.fileno(), os.fstat(original.fileno()).st_mode & 0o777)
+        shutil.copyfileobj(original, file)
+
+
 def write(path: Path, data: bytes | str, mode: int = 0o666) -> None:
     with replacing(path, mode) as file:
         file.write(data.encode() if isinstance(data, str) else data)

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -70,8 +69,7 @@ def restore_files(change: Json) -> str:
         if not entry["copy"]:
             path.unlink(missing_ok=True)
             continue
-        with open(home.state("undo", entry["copy"]), "rb") as copy, files.replacing(path) as file:
-            shutil.copyfileobj(copy, file)
+        files.copy(home.state("undo", entry["copy"]), path)
     return "\n".join(lines)
 
 
@@ -85,8 +83,7 @@ def _keep(path: Path) -> str:
     if not path.is_file():
         return ""
     name = os.urandom(8).hex()
-    with open(path, "rb") as original, files.replacing(home.state("undo", name)) as copy:
-        shutil.copyfileobj(original, copy)
+    files.copy(path, home.state("undo", name))
     return name
 
 

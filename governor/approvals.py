@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import config
-from core import files, home
+from core import files, home, shipped
 from core.errors import NovaError
 from core.files import Json
 from governor.tool import Draft, Tool
@@ -85,7 +85,10 @@ class Approvals:
                 record = previous | {"earlier": earlier}
             source = files.read_text(_version(record.get("sha256", "")))
             if files.sha256(source) != record.get("sha256"):
-                raise NovaError(f"There is no earlier version of {name!r}. `tools revoke {name}` stops it.")
+                step = f"`tools revoke {name}` stops it."
+                if f"tools/{name}.py" in shipped.hashes() and config.HOME != config.CODE:
+                    step = f"To have the bundled one again, delete {tool_path(name)}."
+                raise NovaError(f"There is no earlier version of {name!r}. {step}")
             _install(name, source, files.sha256(current))
             records[name] = record
         kept = f" The one it replaces is kept as {_version(files.sha256(current))}." if current else ""

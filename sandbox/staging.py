@@ -67,8 +67,7 @@ class Staging:
         with undo.changing([target for target, _ in changed], f"{tool} wrote"):
             for target, copy in changed:
                 if copy.is_file():
-                    with files.replacing(target) as real, open(copy, "rb") as written:
-                        shutil.copyfileobj(written, real)
+                    files.copy(copy, target)
                     continue
                 target.unlink(missing_ok=True)
                 if copy.is_dir():

@@ -18,6 +18,9 @@ MAX_TEXT = 200_000
 MAX_PROCESSES = 64
 MAX_FILE_BYTES = 2**30
 FILE = "<tool>"
+PROBING = ("/platform.py", "/uuid.py", "/inspect.py", "/linecache.py")  # these look for files, and do without
+# `resolve` only looks for loops, and the others use names that are relative to a folder they have open.
+NOT_ATTEMPTS = ("resolve", "_rmtree_safe_fd", "_fwalk")
 
 denials: list[str] = []
 
@@ -120,15 +123,25 @@ def watch(job: "Any") -> None:
 
     def by_the_tool(frame: "FrameType | None") -> bool:
         while frame and frame.f_code.co_filename.startswith(library):
-            if frame.f_code.co_filename.endswith(("/platform.py", "/uuid.py")):  # these probe, and do without
+            if frame.f_code.co_filename.endswith(PROBING) or frame.f_code.co_name.startswith(NOT_ATTEMPTS):
                 return False
             frame = frame.f_back
         return bool(frame and frame.f_code.co_filename == FILE)
 
     def hook(event: str, arguments: "Any") -> None:
         attempt = ""
-        if event in ("open", "os.listdir", "os.scandir", "os.remove", "os.rmdir", "os.rename"):
+        if event in (
+            "open",
+            "os.listdir",
+            "os.scandir",
+            "os.remove",
+            "os.rmdir",
+            "os.rename",
+            "shutil.rmtree",
+        ):
             reading = event.endswith(("listdir", "scandir")) or (event == "open" and not arguments[2] & 3)
+            if event == "open" and not reading and str(arguments[0]) in job["staged"]:
+                return  # tempfile names the folder in which it makes a file
             attempt = outside(arguments[1 if event == "os.rename" else 0], reading, job)
         elif event in ("subprocess.Popen", "os.system", "os.exec", "os.fork", "os.posix_spawn"):
             attempt = "" if job["programs"] else "running a program"
@@ -160,7 +173,7 @@ def watch(job: "Any") -> None:
 
 
 def outside(path: "Any", reading: bool, job: "Any") -> str:
-    if isinstance(path, int):
+    if isinstance(path, int) or str(path).startswith("<"):  # such as <string>, for a SyntaxError's text
         return ""
     path = os.path.abspath(os.fsdecode(path or "."))
     roots = job["may_write"] + (job["may_read"] if reading else [])
@@ -199,7 +212,7 @@ def convert(text: str, annotation: str) -> "Any":
         ("datetime", "time"),
         ("decimal", "Decimal"),
     ):
-        if name in kinds and "str" not in kinds:
+        if name in kinds and not kinds & {"str", "Literal", "Annotated"}:
             kind = getattr(__import__(module), name)
             return getattr(kind, "fromisoformat", kind)(text)
     return text

@@ -119,3 +119,32 @@ def test_dates_are_converted_and_untyped_numbers_stay_numbers(agent, user):
     user.answers = [YES]
     tool = read_tool("later", textwrap.dedent(source))
     assert agent().call(tool, {"start": "2027-02-27", "a": 1, "b": 2}).text == "2027-03-02"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "with tempfile.TemporaryDirectory() as d: os.makedirs(d + '/e/f'); Path(d, 'e/a').touch()",
+        "with tempfile.NamedTemporaryFile(dir=Path(to).parent, delete=False) as f: os.replace(f.name, to)",
+        "Path('../elsewhere/b').resolve(); Path('c/d').resolve(); inspect.stack()",
+        "with contextlib.suppress(SyntaxError): ast.parse('x =')",
+    ],
+)
+def test_ordinary_library_calls_are_no_denial(run, home, body):
+    imports = "import ast, contextlib, inspect, os, tempfile; from pathlib import Path"
+    result = run(f"{imports}\n{body}\nPath(to).write_text('x')", 'EFFECTS = {"write": ["{to}"]}', to="out")
+    assert result.ok and (home / "workspace" / "out").read_text() == "x", result.text
+
+
+def test_a_private_file_stays_private_through_a_move_and_its_undo(run, home, nova):
+    (key := home / "workspace" / "key").touch(0o600)
+    assert run("import os; os.rename(a, b)", 'EFFECTS = {"write": ["{a}", "{b}"]}', a="key", b="moved").ok
+    assert key.with_name("moved").stat().st_mode & 0o777 == 0o600
+    nova("undo")
+    assert key.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_choice_named_date_is_no_date(agent, user):
+    source = "from typing import Literal\ndef run(by: Literal['name', 'date']):\n 'Sort.'\n return by"
+    user.answers = [YES]
+    assert agent().call(read_tool("order", source), {"by": "date"}).text == "date"

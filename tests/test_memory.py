@@ -287,3 +287,21 @@ def test_reflection_adds_what_is_new_and_not_what_was_replaced(agent):
     memory.remember("I live in Rome", replaces="I live in Oslo")
     found = ("The user lives in Oslo", "The user lives in Rome", "The user likes tea")
     assert [bool(memory.note(fact)) for fact in found] == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("fact", "words"),
+    [
+        ("I really love jazz", "I love jazz"),
+        ("on Sundays I go swimming", "I go swimming"),
+        ("I teach what fractions are and how they work", "I teach fractions"),
+    ],
+)
+def test_plain_phrases_need_no_model(nova, fact, words):
+    said = nova(stdin=f"remember that {fact}\nrecall {words.split()[-1]}\nforget that {words}\n").stdout
+    assert said.count(fact) == 3 and not texts()
+
+
+def test_a_remark_above_a_rule_is_no_heading():
+    facts = Document(b"My name is Sam\n---\nNo peanuts\n---\n\nAnna\n---\n- sings\n").facts
+    assert [fact.topical for fact in facts] == ["My name is Sam", "No peanuts", "Anna: sings"]

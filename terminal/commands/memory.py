@@ -57,5 +57,10 @@ def undo_(session: Session) -> str:
 
 
 def _listing(facts: list[Fact], empty: str) -> Listing:
-    rows = [{"text": f.text, "date": f.date, "heading": f.heading, "pinned": f.pinned} for f in facts]
-    return Listing(rows, ("date", "text"), empty)
+    rows = [
+        {"text": f.text, "date": f.date, "heading": f.heading, "pinned": f.pinned, "topic": f.topic.rstrip()}
+        for f in facts
+    ]
+    return Listing(
+        rows, ("date", "topic", "text") if any(f.topic for f in facts) else ("date", "text"), empty
+    )

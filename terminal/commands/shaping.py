@@ -62,9 +62,9 @@ def _run_editor(editor: str, path: str) -> None:
 
 
 @command("model", "[MODEL,...]")
-def model(session: Session, names: str = "") -> Listing | str:
+def model(session: Session, *words: str) -> Listing | str:
     """Show the models, or switch the chat model and save that in .env."""
-    if not names:
+    if (names := ",".join(" ".join(words).replace(",", " ").split())) in ("", "list"):
         roles = ("chat", session.nova.models), ("builder", session.nova.builder.models)
         rows = [{"role": role, "model": n, "text": _state(n)} for role, chain in roles for n in chain.names]
         return Listing(rows, ("role", "model", "text"), "No model is listed.")

@@ -77,7 +77,7 @@ def revoke(session: Session, name: str) -> str:
 @command("tools rollback", "NAME")
 def rollback(session: Session, name: str) -> str:
     """Go back to the version approved before this one."""
-    outcome = session.nova.gate.approvals.rollback(name)
+    outcome = session.nova.gate.approvals.rollback(name := name.removesuffix(".py"))
     session.nova.gate.log("decision", name, "user", "rolled back")
     return outcome
 
