@@ -178,7 +178,7 @@ class Document:
         if mark := _HEADING.match(line):
             return Heading(number, len(mark[1]), line[mark.end() :].strip().strip("#*: "))
         # A remark with a rule under it is still a remark, unless a list follows.
-        if _UNDERLINE.fullmatch(below) and line.rstrip()[-1] not in ".!?-=":
+        if _UNDERLINE.fullmatch(below) and not line[0].isspace() and line.rstrip()[-1] not in ".!?-=":
             following = next((each for each in self.lines[number + 2 : number + 5] if each.strip()), "")
             if _RULE.fullmatch(following.strip()) or not (below[0] == "=" or _BULLET.match(following)):
                 return None

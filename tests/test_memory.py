@@ -71,7 +71,7 @@ def test_seeded_edits_touch_no_other_line():
         "<!--",
         "-->",
     ]
-    for _ in range(500):
+    for _ in range(3000):
         lines = [rng.choice(pieces).format(n) for n in range(rng.randrange(12))]
         document = Document(rng.choice(["\n", "\r\n"]).join(lines).encode())
         before, pin = [line.strip() for line in document.lines], rng.random() < 0.3
