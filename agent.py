@@ -137,7 +137,12 @@ class Turn:
         self.budget.spend(reply.tokens_in + reply.tokens_out)
         self.conversation.add(reply.message)
         if reply.cut_off:
-            self.emit(Notice("The reply was cut off at the model's limit. Ask for the rest.", warning=True))
+            self.emit(
+                Notice(
+                    "The reply was cut off, at the model's limit or in a loop. Ask for the rest.",
+                    warning=True,
+                )
+            )
         return reply.message
 
     def provide(self, need: str, name: str = "") -> str:

@@ -5,7 +5,7 @@ from contextlib import closing
 
 from core.events import Event, Text
 from models import faults, history, reader, text_protocol
-from models.providers import Model
+from models.providers import SELF_HOSTED, Model
 from models.types import Call, End, Message, Reply, Request, Stream, count_tokens
 
 NO_THINKING = "no_thinking"
@@ -19,6 +19,7 @@ UNSIGNED = "unsigned"
 
 MAX_CHARACTERS = 400_000
 MAX_CALLS = 100
+SHORTEST_LOOP, LONGEST_LOOP = 200, 1200  # characters, of four rounds or more
 
 
 def run(
@@ -37,6 +38,7 @@ def run(
     message, texts, end = Message("assistant", model=model.name), [], End()
     with closing(_open(model, request, NO_THINKING not in quirks, emit)) as source:
         pieces = reader.without_thoughts(_bounded(source))
+        pieces = _until_it_loops(pieces) if model.provider in SELF_HOSTED else pieces
         for piece in text_protocol.parse(pieces) if as_text else pieces:
             if isinstance(piece, End):
                 end = piece
@@ -99,3 +101,16 @@ def _bounded(pieces: Stream) -> Stream:
         if size > MAX_CHARACTERS:
             raise faults.endless()
         yield piece
+
+
+def _until_it_loops(pieces: Stream) -> Stream:
+    """A small model that has begun to repeat itself goes on for many minutes."""
+    tail = ""
+    for piece in pieces:
+        yield piece
+        if isinstance(piece, str) and len(tail := (tail + piece)[-LONGEST_LOOP:]) >= SHORTEST_LOOP:
+            period = len(tail) - 40 - tail.rfind(tail[-40:], 0, -1)
+            span = max(SHORTEST_LOOP, 4 * period)
+            if span <= len(tail) and tail[-span:-period] == tail[period - span :]:
+                yield End(cut_off=True)
+                return

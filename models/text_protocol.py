@@ -14,7 +14,7 @@ OPEN, CLOSE, FENCE, FENCED = "<tool_call>", "</tool_call>", "```", "```tool_call
 _INSTRUCTIONS = f"""\
 Answer in plain words when you can. Only when you need a tool, reply with a line like this, and stop:
 {OPEN}{{"name": "tool_name", "arguments": {{"parameter": "value"}}}}{CLOSE}
-Its result comes in the next message; never write a result yourself.
+Its result comes in the next message; never write a result yourself. Give file names as I did.
 Tools:
 """
 # Without these, a small model answers a result by making the same call again, and a failure with a guess.

@@ -13,6 +13,7 @@ def run(path: Path, offset: int = 1, limit: int = 200, column: int = 0) -> str:
     """
     offset: first line
     limit: lines
+    column: characters to skip
     """
     if not path.is_file():
         cause = "is a folder" if path.is_dir() else "does not exist"

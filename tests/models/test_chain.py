@@ -19,6 +19,7 @@ from fake_server import (
     finish,
     hang,
     quota,
+    slow,
     thinking,
 )
 
@@ -382,3 +383,21 @@ attempt.warm(providers.Model.named("{GEMMA}"))
 """
     subprocess.run([sys.executable, "-c", code], cwd=config.CODE, check=True)
     assert not service.requests
+
+
+@pytest.mark.parametrize(
+    ("reply", "looped"),
+    [
+        ("It is 0x" + "5 " * 900, True),
+        ("I need a new tool for this.\n\nI will decrypt the file and find the code.\n\n" * 40, True),
+        (
+            "".join(f"{n}. Do the same thing once more, as you did the time before.\n" for n in range(40)),
+            False,
+        ),
+    ],
+    ids=["digits", "sentences", "list"],
+)
+def test_a_small_model_is_stopped_when_it_loops(service, reply, looped):
+    service.script(slow(reply, 0))
+    got = Chain("ollama:m", print).complete(Request("", [Message("user", "hi")]))
+    assert got.cut_off == looped == (len(got.message.text) < 400) and reply.startswith(got.message.text)
