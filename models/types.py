@@ -84,9 +84,9 @@ class NoModel(ModelError):
 
 
 def count_tokens(text: str) -> int:
-    """A deliberately high estimate: three bytes to a token, and Gemma spends a token on each digit."""
-    digits = sum(map(text.count, "0123456789"))
-    return (len(text.encode(errors="replace")) + 2 * digits) // 3 + 1
+    """A deliberately high estimate: three bytes to a token, and a whole one for each digit, comma or line."""
+    single = sum(map(text.count, "0123456789,\n"))
+    return (len(text.encode(errors="replace")) + 2 * single) // 3 + 1
 
 
 def new_call_id() -> str:
