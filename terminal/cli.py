@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+import threading
 from contextlib import suppress
 
 import config
@@ -25,6 +26,7 @@ nova --version"""
 def main() -> int:
     for number in (signal.SIGHUP, signal.SIGTERM):
         signal.signal(number, lambda caught, _: sys.exit(128 + caught))
+    sys.unraisablehook = _interrupt_again
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         return _dispatch(sys.argv[1:])
@@ -39,6 +41,16 @@ def main() -> int:
         return error.exit_status if isinstance(error, NovaError) else 1
     finally:
         gc.freeze()  # collecting the imported modules on the way out would take a tenth of a short run
+
+
+def _interrupt_again(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python prints and drops a Ctrl-C that lands in a finalizer."""
+    if unraisable.exc_type is not KeyboardInterrupt:
+        sys.__unraisablehook__(unraisable)
+        return
+    again = threading.Timer(0.02, signal.pthread_kill, (threading.main_thread().ident, signal.SIGINT))
+    again.daemon = True
+    again.start()
 
 
 def _dispatch(words: list[str]) -> int:

@@ -4,9 +4,10 @@ import os
 import re
 import signal
 import subprocess
+import sys
 
 import pytest
-from driver import NEED, NOVA, REVERSE, fenced, listing
+from driver import NEED, NOVA, REVERSE, ROOT, fenced, listing
 from fake_server import FAULTS, call, hang, slow
 
 PASTE = "first line\nexit\n/new\n" + "".join(f"row {n}\n" for n in range(3000)) + "last line"
@@ -156,3 +157,19 @@ def test_doctor_names_the_fix_for_each_failure(server, nova, settings):
     settings(PATH="/nonexistent")
     report = nova("doctor", status=1).stdout
     assert report.count("FAILED") == 3 and "GEMINI_API_KEY" in report and "install bubblewrap" in report
+
+
+IN_A_FINALIZER = """
+import signal, sys, time
+from terminal import cli
+class Litter:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+cli._dispatch = lambda words: bool(Litter()) and time.sleep(30)
+sys.exit(cli.main())
+"""
+
+
+def test_ctrl_c_in_a_finalizer_still_cancels():
+    done = subprocess.run([sys.executable, "-c", IN_A_FINALIZER], cwd=ROOT, capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")
