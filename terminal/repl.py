@@ -69,7 +69,8 @@ class _Prompt:
         self.idle = False
         if is_dumb_terminal():  # its prompt draws nothing, so no event follows
             self._while_the_user_types(None)
-        return self.editor.prompt().strip()
+        # Its own handler fails on a Ctrl-C that comes just as the prompt ends.
+        return self.editor.prompt(handle_sigint=False).strip()
 
     def _while_the_user_types(self, _: object) -> None:
         if not self.idle:
