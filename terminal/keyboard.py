@@ -35,8 +35,6 @@ def read_line(question: str, hidden: bool = False) -> str:
     with modes(termios.ICANON, termios.ECHO) if hidden else modes(termios.ICANON | termios.ECHO):
         try:
             print(question, end="", file=sys.stderr, flush=True)
-            while not select.select([0], [], [], 0.1)[0]:
-                pass  # Python would not notice a Ctrl-C that came just before a blocking read
             line = os.read(0, 65_536)
         finally:
             if hidden or not line.endswith(b"\n"):
