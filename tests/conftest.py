@@ -1,5 +1,6 @@
 import os
 import re
+import signal
 import textwrap
 
 import pytest
@@ -14,6 +15,9 @@ from core import home as layout
 OUTSIDE = re.compile(
     r"NOVA_(?!TEST_)|GEMINI_|GOOGLE_|OPENAI_|OPENROUTER_|ANTHROPIC_|OLLAMA_|LLAMA_|BRAVE_|XDG_"
 )
+
+# A shell's background job ignores Ctrl-C, and each Nova that a test starts would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
