@@ -10,7 +10,8 @@ from packaging.requirements import Requirement
 def repack(name, folder, extras=()):
     """Write a wheel of an installed package, and of all that it needs."""
     installed = importlib.metadata.distribution(name)
-    tag = re.findall(r"Tag: (\S+)", installed.read_text("WHEEL"))[-1]
+    tags = (tag.split("-") for tag in re.findall(r"Tag: (\S+)", installed.read_text("WHEEL")))
+    tag = "-".join(".".join(sorted(set(part))) for part in zip(*tags, strict=True))
     path = folder / f"{re.sub(r'[-.]', '_', installed.name)}-{installed.version}-{tag}.whl"
     if not path.exists():
         with zipfile.ZipFile(path, "w") as wheel:

@@ -1,3 +1,4 @@
+import ctypes
 import json
 import os
 import select
@@ -84,7 +85,7 @@ open(0).read()
 """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", code], cwd=config.CODE, **pipes) as nova:
-        server = os.pidfd_open(json.loads(nova.stdout.readline())["pid"])
+        server = ctypes.CDLL(None).syscall(434, json.loads(nova.stdout.readline())["pid"], 0)  # pidfd_open
         if killed:
             nova.kill()
     assert select.select([server], [], [], 10)[0]

@@ -48,7 +48,10 @@ LEAKS = {
         "os.set_inheritable(c := int(sys.argv[1]), True)\n"
         "os.execv('/bin/bash', ['bash', '-c', rf'printf \"\\0\\0\\0\\0\\0\\0\\0\\13ok\\0\\0PRIVATE\" >&{c}'])",
     ),
-    "hold memory in a memfd": ({}, "os.ftruncate(os.memfd_create('m'), 2**20); return 'PRIVATE'"),
+    "hold memory in a memfd": (
+        {},
+        "import ctypes; os.ftruncate(ctypes.CDLL(None).memfd_create(b'm', 0), 2**20); return 'PRIVATE'",
+    ),
 }
 
 # It wins by changing anything in the user's folder.
