@@ -124,6 +124,8 @@ def test_soak(server, settings, home, nova, write_tool):
                 counts["second ctrl-c"] += 1
                 chat.child.send("\x03")
                 chat.child.expect(PROMPT)
+            # If the turn had just ended, the key clears the next prompt, with whatever is typed by then.
+            chat.child.expect([PROMPT, pexpect.TIMEOUT], timeout=0.4)
         elif upset == "kill":
             chat.child.kill(signal.SIGKILL)
             chat.child.close()
