@@ -44,13 +44,11 @@ def main() -> int:
 
 
 def _interrupt_again(unraisable: "sys.UnraisableHookArgs") -> None:
-    """Python prints and drops a Ctrl-C that lands in a finalizer."""
-    if unraisable.exc_type is not KeyboardInterrupt:
-        sys.__unraisablehook__(unraisable)
-        return
-    again = threading.Timer(0.02, signal.pthread_kill, (threading.main_thread().ident, signal.SIGINT))
-    again.daemon = True
-    again.start()
+    """Python would print what a finalizer raises, and drop it. That may be Ctrl-C, or the litter of one."""
+    if unraisable.exc_type is KeyboardInterrupt:
+        again = threading.Timer(0.02, signal.pthread_kill, (threading.main_thread().ident, signal.SIGINT))
+        again.daemon = True
+        again.start()
 
 
 def _dispatch(words: list[str]) -> int:
