@@ -62,16 +62,18 @@ class Jail:
         self.listener: socket.socket | None = None
         self._process: subprocess.Popen[bytes] | None = None
         self._ready, self._init = False, 0
+        self._info, told = socket.socketpair()
         try:
-            self._start(inside.fileno(), scratch, preload)
+            self._start(inside.fileno(), told.fileno(), scratch, preload)
         except BaseException:
             self.close()
             raise
         finally:
             inside.close()
+            told.close()
             self.mounts.close()
 
-    def _start(self, inside: int, scratch: str, preload: bool) -> None:
+    def _start(self, inside: int, told: int, scratch: str, preload: bool) -> None:
         command = [PYTHON, "-I", "-S", "-X", "utf8", "-c", _worker(), str(inside)]
         if self.confined:
             if not (bwrap := shutil.which("bwrap")):
@@ -98,9 +100,10 @@ class Jail:
             env=environment,
             cwd="/",
             stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
+            stdout=told,
             stderr=subprocess.PIPE,
-            pass_fds=[inside, *self.mounts.descriptors],
+            # With Nova gone and no reader left, bwrap would die at --info-fd, and its child wait forever.
+            pass_fds=[inside, self._info.fileno(), *self.mounts.descriptors],
             start_new_session=True,
         )
         self.send(
@@ -119,7 +122,7 @@ class Jail:
 
     def wait_until_ready(self) -> None:
         """No code goes to a worker that has not finished confining itself."""
-        assert self._process and self._process.stdout and self._process.stderr
+        assert self._process and self._process.stderr
         self.channel.settimeout(START_SECONDS)
         while not self._ready:
             word, descriptors = b"", list[int]()
@@ -134,7 +137,7 @@ class Jail:
                 self.listener = socket.socket(fileno=descriptors[0])
             self._ready = word == b"R"
         if self.confined and not self._init:
-            self._init = int(re.findall(rb"\d+", os.read(self._process.stdout.fileno(), 4096))[0])
+            self._init = int(re.findall(rb"\d+", self._info.recv(4096))[0])
 
     def work(self, timeout: float, **job: Any) -> tuple[str, list[str], str]:
         """Send the job and wait for its outcome, denials and text. Nothing is left running."""
@@ -222,6 +225,7 @@ class Jail:
     def close(self) -> None:
         self.kill()
         self.channel.close()
+        self._info.close()
         self.staging.discard()
 
 

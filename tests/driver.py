@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pexpect
@@ -156,3 +157,12 @@ class Scripted:
 
 
 YES, NO, ALWAYS = Answer(yes=True), Answer(), Answer(yes=True, always=True)
+
+
+def processes_of(user):
+    found = []
+    for entry in Path("/proc").glob("[0-9]*/environ"):
+        with suppress(OSError):
+            if f"HOME={user}\0".encode() in entry.read_bytes():
+                found.append(entry.parent.name)
+    return found

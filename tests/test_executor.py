@@ -1,8 +1,10 @@
 import subprocess
+import sys
 import textwrap
+import time
 
 import pytest
-from driver import REVERSE, YES, listing
+from driver import REVERSE, ROOT, YES, listing, processes_of
 
 from tool_registry import read_tool
 
@@ -148,3 +150,21 @@ def test_a_choice_named_date_is_no_date(agent, user):
     source = "from typing import Literal\ndef run(by: Literal['name', 'date']):\n 'Sort.'\n return by"
     user.answers = [YES]
     assert agent().call(read_tool("order", source), {"by": "date"}).text == "date"
+
+
+ABANDON = """
+import os, config
+from sandbox.jail import Grants, Jail
+config.load()
+jail = Jail(Grants())
+os._exit(0)
+"""
+
+
+def test_a_sandbox_that_is_starting_when_nova_dies_ends_too(home):
+    for _ in range(8):
+        subprocess.run([sys.executable, "-c", ABANDON], cwd=ROOT, check=True)
+    deadline = time.monotonic() + 20
+    while processes_of(home.parent) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not processes_of(home.parent)

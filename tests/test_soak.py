@@ -6,12 +6,11 @@ import re
 import signal
 import time
 from collections import Counter
-from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
 
 import pexpect
-from driver import NOVA, fenced, listing
+from driver import NOVA, fenced, listing, processes_of
 from fake_server import FAULTS, call, slow
 
 TURNS = int(os.environ.get("NOVA_TEST_TURNS", 90))
@@ -79,15 +78,6 @@ class Chat:
             * os.sysconf("SC_PAGESIZE")
             / 2**20
         )
-
-
-def processes_of(user):
-    found = []
-    for entry in Path("/proc").glob("[0-9]*/environ"):
-        with suppress(OSError):
-            if f"HOME={user}\0".encode() in entry.read_bytes():
-                found.append(entry.parent.name)
-    return found
 
 
 def test_soak(server, settings, home, nova, write_tool):
