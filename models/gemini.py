@@ -16,8 +16,10 @@ from models import faults, loose_json, transport
 from models.providers import Model
 from models.types import Call, Declaration, End, Message, Request, Stream, new_call_id
 
-# Stands in for the signature of a call that this model did not make. The SDK encodes it back to these words.
+# Signs a call that another model made, or this one made as text. The SDK encodes it back to these words.
 _UNSIGNED = base64.urlsafe_b64decode("skip_thought_signature_validator")
+
+SERVER_SECONDS = 600
 
 _preparing = threading.Lock()
 
@@ -74,6 +76,8 @@ def _new_client(key: str, url: str, timeout: float, http: httpx2.Client) -> gena
         base_url=url,
         api_version="v1beta",  # the SDK's default, v1, lacks the -latest aliases
         timeout=max(1, round(timeout * 1000)),
+        # The SDK would send the timeout, which bounds only a silence. The service may take it as a deadline.
+        headers={"X-Server-Timeout": str(max(round(timeout), SERVER_SECONDS))},
         httpx_client=http,
         client_args={"verify": unused},
         async_client_args={"verify": unused, "ssl": unused, "trust_env": False},
@@ -151,9 +155,8 @@ def _parts(message: Message, ids: dict[str, str | None]) -> list[types.Part]:
         return [types.Part(function_response=response)]
     parts = [types.Part(text=message.text)] if message.text else []
     for index, call in enumerate(message.calls):
-        signature = base64.b64decode(call.echo.get("signature", "")) or None
-        if index == 0 and not message.model:
-            signature = _UNSIGNED
+        # Of parallel calls, only the first is signed.
+        signature = base64.b64decode(call.echo.get("signature", "")) or (None if index else _UNSIGNED)
         made = types.FunctionCall(id=ids[call.id], name=call.name, args=call.arguments)
         parts.append(types.Part(function_call=made, thought_signature=signature))
     return parts

@@ -83,6 +83,22 @@ def test_calls_and_results_go_back_to_any_model(service, settings, name, followe
     assert (b"skip_thought_signature_validator" in last.raw) == foreign
 
 
+def test_a_call_made_as_text_is_signed_once_the_model_calls_natively_again(service, settings):
+    service.script(call("add"), "done")
+    settings(NOVA_TOOL_PROTOCOL="text")
+    history = after(ask(FLASH))
+    settings(NOVA_TOOL_PROTOCOL="native")
+    ask(FLASH, history)
+    assert not service.refusals
+
+
+def test_a_short_timeout_is_no_deadline_for_the_service(service, settings):
+    service.script("ok")
+    settings(NOVA_MODEL_TIMEOUT=5)
+    ask(FLASH)
+    assert service.requests[0].headers["X-Server-Timeout"] == "600"
+
+
 def test_gemini_gets_no_id_that_it_did_not_give(service):
     service.script(Scripted(calls=(("add", {}),), call_ids=False), "done")
     ask(GEMMA, after(ask(GEMMA)))
