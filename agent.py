@@ -1,6 +1,10 @@
 """One turn, start to finish. `python agent.py` starts Nova."""
 
-import sys
+if __name__ == "__main__":  # before the imports, so that the prompt does not wait for them
+    from terminal.cli import main
+
+    raise SystemExit(main())
+
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -212,11 +216,3 @@ class Turn:
         if self.failed:
             self.emit(Notice(f"The last call to {self.failed} did not succeed.", warning=True))
         return Result(not (self.failed or needy), answer)
-
-
-if __name__ == "__main__":
-    sys.modules["agent"] = sys.modules[__name__]  # so that this file is not run a second time
-
-    from terminal.cli import main
-
-    sys.exit(main())

@@ -34,7 +34,7 @@ class Memory:
         self.gate = gate
         self.path = config.HOME / "memory.md"
         self.archive = home.state("memory-archive.md")
-        self.last = LastCopy(self.path)
+        self.last = LastCopy()
         self.finder = Recall(gate.frontend.emit)
         self.forgotten: list[str] = []  # to be wiped from conversations once the turn is saved
         self._stamp: str | None = None

@@ -12,7 +12,7 @@ from builder import Builder
 from conversation import forgetting, prompt
 from conversation.prompts import template
 from conversation.reflection import Reflection
-from conversation.transcript import TIMED, Conversation, typed
+from conversation.transcript import Conversation, typed
 from core.errors import NovaError
 from core.events import Frontend, Notice
 from core.files import Json
@@ -26,7 +26,7 @@ from tool_registry import Registry
 
 
 class Nova:
-    """Making one reads no file and starts nothing."""
+    """Making one is cheap: it opens no file and starts nothing."""
 
     def __init__(self, frontend: Frontend) -> None:
         self.emit = frontend.emit
@@ -73,7 +73,7 @@ class Nova:
         """The request for the message at `start`: the markdown files, the history and `tools`, within budget."""
         limit, message = self.models.input_limit(), typed(conversation.messages[start])
         facts = self.memory.for_prompt(message, limit)
-        timed = template("timed") if conversation.id.endswith(TIMED) else ""
+        timed = template("timed") if conversation.timed else ""
         extras = "\n".join(filter(None, [timed, self.servers.for_prompt(), self.skills.for_prompt(message)]))
         return prompt.build(conversation, start, facts, [tool.declaration for tool in tools], limit, extras)
 

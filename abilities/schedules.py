@@ -4,7 +4,6 @@ import re
 import time
 
 import config
-from conversation.transcript import TIMED
 from core import files, home
 from core.errors import NovaError
 from core.events import Notice
@@ -13,7 +12,7 @@ from core.secrets import redact
 from governor import cards
 from governor.gate import Gate
 from governor.tool import Tool, action
-from models.providers import HOSTED, Model
+from models.providers import HOSTED, listed
 
 LONGEST = 1000
 MOST = 50
@@ -36,7 +35,7 @@ class Schedules:
     def add(self, name: str, when: str, request: str) -> str:
         from abilities import timers
 
-        if self.gate.conversation.id.endswith(TIMED):
+        if self.gate.conversation.timed:
             raise NovaError("This is the scheduled run itself. Carry out the request now.")
         name, request = "-".join(re.findall("[a-z0-9]+", name.lower()))[:40], " ".join(request.split())
         if not (name and 0 < len(request) <= LONGEST and request.isprintable() and request[0] not in "-/"):
@@ -148,7 +147,7 @@ class Schedules:
 def _model_variables() -> list[str]:
     """The address counts too: without it, a timer would send its message and key to the provider's own."""
     names = ["NOVA_CHAT_MODEL"]
-    for model in (Model.named(name.strip()) for name in config.CHAT_MODEL.split(",")):
+    for model in listed(config.CHAT_MODEL):
         if model.provider in HOSTED:
             names += [model.key_name, HOSTED[model.provider][1]]
         elif model.provider == "ollama":

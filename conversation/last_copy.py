@@ -1,14 +1,13 @@
 """The last memory.md that Nova wrote, from which facts come back after a careless `git reset`."""
 
-from pathlib import Path
-
+import config
 from conversation.facts import NOTES, PINNED, Document, Fact, same
 from core import files, home
 
 
 class LastCopy:
-    def __init__(self, original: Path) -> None:
-        self._original = original
+    def __init__(self) -> None:
+        self._original = config.HOME / "memory.md"
         self._last, self._missing = home.state("memory-last.md"), home.state("memory-missing.md")
 
     def save(self, document: Document) -> None:

@@ -1,9 +1,11 @@
 """The markdown files that say who Nova is."""
 
 import re
+from contextlib import suppress
 
 import config
 from core import files, home
+from core.errors import NovaError
 
 FILES = ("personality", "context", "goals", "principles")
 MAX_BYTES = 2**20
@@ -14,18 +16,7 @@ _NAMINGS = (
     rf"(?i:you are|you're|I am) (?=\W*[^\Wa-z\d]){_NAME}(?=[*_\"”']* *(?:[,.!:;(—–-]|$|and |an? |the ))",
     rf"(?m:^# +(?:(?i:personality)\W+)?{_NAME}\W*$)",
 )
-_NO_NAMES = {
-    "personality",
-    "persona",
-    "identity",
-    "about",
-    "who",
-    "assistant",
-    "character",
-    "system",
-    "my",
-    "not",
-}
+_NO_NAMES = "personality|persona|identity|about|who|assistant|character|system|my|not"
 
 
 def read(name: str) -> str:
@@ -36,7 +27,9 @@ def read(name: str) -> str:
 
 def agent_name() -> str:
     """The name in personality.md. Where it gives two, the one that is not the default is the edit."""
-    text = read("personality")[:4000].replace("\xa0", " ")
+    text = ""
+    with suppress(NovaError, OSError):  # a turn reports what is wrong with the file
+        text = read("personality")[:4000].replace("\xa0", " ")
     found = [match[1] for pattern in _NAMINGS if (match := re.search(pattern, text, re.MULTILINE))]
-    names = [name for name in found if name.split()[0].lower() not in _NO_NAMES]
+    names = [name for name in found if not re.fullmatch(_NO_NAMES, name.split()[0].lower())]
     return next((name[:30] for name in names if name != "Nova"), "Nova")

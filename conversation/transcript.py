@@ -66,6 +66,10 @@ class Conversation:
         if name:
             self.reload()
 
+    @property
+    def timed(self) -> bool:
+        return self.id.endswith(TIMED)
+
     def reload(self) -> None:
         self.messages = []
         for record in files.read_records(self.path):

@@ -1,5 +1,7 @@
 """The failures that Nova expects. Each message names the cause and the next step."""
 
+INTERRUPTED = 130  # the exit status after Ctrl-C
+
 
 class NovaError(Exception):
     """Shown to the user in a line, or handed to the model as a failed call."""

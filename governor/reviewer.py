@@ -10,15 +10,16 @@ from core.secrets import redact
 from core.text import shorten
 from governor.tool import Draft
 from models.chain import Chain
+from models.providers import listed
 from models.types import Message, ModelError, Request
 
 
 def objections(draft: Draft, emit: Callable[[Event], None]) -> list[str]:
     # Google's builder models have 20 requests a day, which are not for this.
     scarce = {
-        name.strip() for name in config.BUILDER_MODEL.split(",") if ":" not in name and "gemma" not in name
+        model for model in listed(config.BUILDER_MODEL) if model.provider == "google" and not model.gemma
     }
-    names = ",".join(name for name in config.CHAT_MODEL.split(",") if name.strip() not in scarce)
+    names = ",".join(model.name for model in listed(config.CHAT_MODEL) if model not in scarce)
     if not names:
         return ["did not read it: every chat model is also a builder, whose quota is scarce"]
     emit(Status(f"reviewing {draft.tool.name}"))

@@ -8,7 +8,7 @@ from contextlib import suppress
 import config
 from core.events import Event, Notice, Status, Text
 from core.secrets import redact
-from models import attempt, health, usage
+from models import attempt, health, providers, usage
 from models.attempt import NO_THINKING, TEXT, UNSIGNED
 from models.faults import Fault
 from models.providers import LARGE, Model
@@ -25,25 +25,24 @@ class Chain:
     """Use one instance in one thread at a time. Instances share only the files in `.nova/`."""
 
     def __init__(self, names: str, emit: Callable[[Event], None], purpose: str = "chat") -> None:
-        self.names = list(dict.fromkeys(filter(None, map(str.strip, names.split(",")))))
+        self.listed = providers.listed(names)
         self.purpose = purpose
-        self._models = [Model.named(name) for name in self.names]
         self._emit = emit
         self._mid_text = False
 
     def ready(self) -> bool:
-        return any(not model.lacks() for model in self._models)
+        return providers.ready(self.listed)
 
     def self_hosted(self) -> bool:
         return any(model.self_hosted for model in self._in_order()[:1])
 
     def input_limit(self) -> int:
         """The most input tokens that the model next in line takes, leaving room for its reply."""
-        return next((model.input_limit for model in self._in_order() or self._models), LARGE)
+        return next((model.input_limit for model in self._in_order() or self.listed), LARGE)
 
     def as_sent(self, request: Request) -> Request:
         """The request as the model next in line would get it."""
-        models = self._in_order() or self._models
+        models = self._in_order() or self.listed
         return attempt.prepare(models[0], request, _quirks(models[0])) if models else request
 
     def warm(self) -> None:
@@ -55,7 +54,7 @@ class Chain:
     def complete(self, request: Request, stream: bool = False) -> Reply:
         """The first usable reply. With `stream`, its text is emitted as it arrives."""
         if not (queue := self._in_order()):
-            steps = ", or ".join(dict.fromkeys(model.lacks() for model in self._models))
+            steps = ", or ".join(dict.fromkeys(model.lacks() for model in self.listed))
             other = "name another in NOVA_CHAT_MODEL, such as ollama:gemma3:4b"
             raise NoModel(redact(f"No model is set up. To add one, {steps}{steps and ', or '}{other}."))
         self._mid_text = False
@@ -88,7 +87,7 @@ class Chain:
 
     def _in_order(self) -> list[Model]:
         """A model that is cooling down goes last rather than out: it may be the only one left."""
-        usable = [model for model in self._models if not model.lacks()]
+        usable = [model for model in self.listed if not model.lacks()]
         return sorted(usable, key=lambda model: health.marks(model).get(health.COOLING, 0))
 
     def _ask(self, model: Model, request: Request, stream: bool) -> Reply:

@@ -6,7 +6,7 @@ import config
 from core.secrets import redact
 from models import health
 from models.faults import Fault
-from models.providers import HOSTED, Model
+from models.providers import HOSTED, Model, listed
 from models.types import ModelError
 
 USUAL = {
@@ -21,7 +21,7 @@ def chosen() -> Model | None:
     """None if embeddings are off, not to be had, or failed a moment ago."""
     name = config.EMBEDDING_MODEL
     if name.lower() == "auto":
-        chat = Model.named(config.CHAT_MODEL.partition(",")[0].strip())
+        chat = next(iter(listed(config.CHAT_MODEL)), Model("", "", ""))
         # Another server that speaks OpenAI's protocol need not have OpenAI's models.
         foreign = chat.provider == "openai" and chat.url != HOSTED["openai"][2]
         name = "off" if foreign else USUAL.get(chat.provider, "off")

@@ -1,7 +1,7 @@
 """What a model's name means: who serves it, where, with which key, and how much it takes."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import config
 
@@ -20,8 +20,7 @@ GEMMA_TOKENS_A_MINUTE = 16_000
 LARGE = 120_000
 
 
-@dataclass(frozen=True)
-class Model:
+class Model(NamedTuple):
     name: str
     provider: str
     id: str
@@ -89,6 +88,15 @@ class Model:
             return ""
         source = " (free at https://aistudio.google.com/apikey)" if self.provider == "google" else ""
         return f"put {self.key_name}{source} in {config.HOME / '.env'}"
+
+
+def listed(names: str) -> list[Model]:
+    """The models of a comma-separated setting, each once."""
+    return [Model.named(name) for name in dict.fromkeys(map(str.strip, names.split(","))) if name]
+
+
+def ready(models: list[Model]) -> bool:
+    return any(not model.lacks() for model in models)
 
 
 def llama_server() -> str | None:

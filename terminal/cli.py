@@ -1,19 +1,16 @@
-"""The command line: chat, a pipe, `-p`, or a subcommand."""
+"""The command line. It imports little, so that a chat's prompt can show while the rest loads."""
 
 import gc
 import os
 import signal
 import sys
+import termios
 import threading
 from contextlib import suppress
 
 import config
-from conversation import transcript
-from core import files, home
-from core.errors import NovaError, UsageError, explain
-from core.events import Notice
-from terminal.plain import Plain, at_terminal
-from terminal.session import GOODBYES, INTERRUPTED, MAX_MESSAGE, Session
+from core.errors import INTERRUPTED, NovaError, UsageError, explain
+from terminal import keyboard
 
 USAGE = """\
 nova                 chat; with piped input, one message or slash command a line
@@ -28,6 +25,7 @@ def main() -> int:
         signal.signal(number, lambda caught, _: sys.exit(128 + caught))
     sys.unraisablehook = _interrupt_again
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    gc.set_threshold(20_000)  # imports make many objects and little garbage
     try:
         return _dispatch(sys.argv[1:])
     except KeyboardInterrupt:
@@ -36,19 +34,25 @@ def main() -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would complain again as it exits
         return 1
     except (NovaError, OSError) as error:
+        from core.text import clean
+
         with suppress(OSError):
-            Plain(False).error(explain(error))
+            print(clean(explain(error)), file=sys.stderr)
         return error.exit_status if isinstance(error, NovaError) else 1
     finally:
         gc.freeze()  # collecting the imported modules on the way out would take a tenth of a short run
 
 
 def _interrupt_again(unraisable: "sys.UnraisableHookArgs") -> None:
-    """Python would print what a finalizer raises, and drop it. That may be Ctrl-C, or the litter of one."""
+    """Python would print what a finalizer raises, and drop it. Ctrl-C is sent again; the rest is filed."""
     if unraisable.exc_type is KeyboardInterrupt:
         again = threading.Timer(0.02, signal.pthread_kill, (threading.main_thread().ident, signal.SIGINT))
         again.daemon = True
         again.start()
+    elif unraisable.exc_value and not sys.is_finalizing():
+        from core import last_error
+
+        last_error.keep(unraisable.exc_value)
 
 
 def _dispatch(words: list[str]) -> int:
@@ -59,31 +63,23 @@ def _dispatch(words: list[str]) -> int:
     command = words if words and not words[0].startswith("-") else []
     text, resume = _options([] if command else words)
     config.load()
-    resuming = command[:2] == ["history", "resume"]  # at a terminal, it goes on as a chat
-    chat = (resuming or not command) and text is None and at_terminal() and sys.stdout.isatty()
-    if chat:
+    # At a terminal, `history resume` goes on as a chat.
+    chatty = command[:2] in ([], ["history", "resume"]) and text is None
+    if chatty and keyboard.at_terminal() and sys.stdout.isatty():
+        return _chat(command, resume)
+    from terminal import batch
+
+    return batch.run(command, text, resume)
+
+
+def _chat(command: list[str], resume: bool) -> int:
+    from terminal import opening
+
+    # Keys typed during a reply wait for the next prompt; echoed then, they would garble the live lines.
+    with keyboard.modes(off=termios.ECHO | termios.ICANON), opening.shown():
         from terminal import repl
 
-    session = Session(repl.Screen() if chat else Plain(at_terminal()))
-    try:
-        home.prepare()
-    except OSError as error:
-        session.frontend.emit(Notice(f"Nothing can be saved in the home: {explain(error)}", warning=True))
-    if resume:
-        _continue(session)
-    try:
-        if command:
-            from terminal import commands
-
-            if (status := session.guard(lambda: commands.run(session, command))) or not chat:
-                return status
-        if text is not None and (schedule := os.environ.get("NOVA_SCHEDULE")):
-            return session.guard(lambda: _timed_turn(session, schedule, text))
-        if text is not None:
-            return session.guard(lambda: _one_turn(session, text))
-        return repl.run(session) if chat else _piped(session)
-    finally:
-        session.nova.close()
+        return repl.run(command, resume)
 
 
 def _options(words: list[str]) -> tuple[str | None, bool]:
@@ -93,55 +89,3 @@ def _options(words: list[str]) -> tuple[str | None, bool]:
         problem = "-p needs a message" if "p" in rest[0] and len(rest) < 2 else f"{rest[0]} is not an option"
         raise UsageError(f"{problem}. Usage:\n{USAGE}")
     return " ".join(rest[1:]) if rest else None, resume
-
-
-def _continue(session: Session) -> None:
-    if saved := transcript.chats():
-        session.nova.gate.open(transcript.Conversation(saved[0].stem))
-    else:
-        session.frontend.emit(Notice("There is no earlier conversation, so this is a new one."))
-
-
-def _one_turn(session: Session, text: str) -> int:
-    piped = b"" if not sys.stdin or sys.stdin.isatty() else sys.stdin.buffer.read(MAX_MESSAGE + 1)
-    if len(piped) > MAX_MESSAGE:
-        raise UsageError(f"The piped input is over {MAX_MESSAGE:,} bytes. Put it in a file in workspace/.")
-    if not text.strip():
-        raise UsageError("-p needs a message.")
-    if not piped.strip():
-        return session.handle(text.strip())
-    session.nova.gate.conversation.expose(set())
-    content = files.decode(piped, "The piped input")
-    return session.say(transcript.attach(session.with_attachments(text), "stdin", content))
-
-
-def _timed_turn(session: Session, name: str, text: str) -> int:
-    """A model may have written the text, so it is a message and no more: no command, no attachment."""
-    nova = session.nova
-    if nova.schedules.stored().get(name, {}).get("request") != text:
-        raise UsageError(f"There is no such schedule as {name} any more. Remove its timer or crontab line.")
-    nova.gate.open(conversation := transcript.Conversation(transcript.new_id(transcript.TIMED)))
-    conversation.mark_foreign()
-    try:
-        status = session.say(text)
-    except (NovaError, OSError) as error:
-        nova.schedules.report(name, False, explain(error))
-        raise
-    nova.schedules.report(name, not status, conversation.messages[-1].text)
-    return status
-
-
-def _piped(session: Session) -> int:
-    """Each line is tried, whatever became of the last. The status is the gravest: waiting, usage, failure."""
-    worst = 0
-    while data := sys.stdin.buffer.readline(MAX_MESSAGE + 1):
-        if len(data) > MAX_MESSAGE:
-            raise UsageError(f"A line is over {MAX_MESSAGE:,} bytes. Put it in a file in workspace/.")
-        line = data.decode("utf-8-sig", errors="replace").strip()
-        if line.lower() in GOODBYES:
-            break
-        worst = max(worst, session.handle(line) if line else 0)
-        if worst == INTERRUPTED:
-            break
-        session.reflect()
-    return worst

@@ -11,6 +11,7 @@ from prompt_toolkit.auto_suggest import AutoSuggestFromHistory
 from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.filters import Condition, has_focus
 from prompt_toolkit.history import History
+from prompt_toolkit.input.typeahead import get_typeahead, store_typeahead
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from conversation.forgetting import INPUT_HISTORY
@@ -18,6 +19,7 @@ from core import files, home
 from core.errors import NovaError
 from core.secrets import redact
 from terminal.completion import Completions
+from terminal.opening import PROMPT
 from terminal.session import Session
 
 LINES_KEPT = 2000
@@ -59,7 +61,7 @@ def make(session: Session) -> PromptSession[str]:
         return len(text) < 200 and (text.startswith("/") or text.rpartition(" ")[2].startswith("@"))
 
     prompt = PromptSession[str](
-        [("bold", "You: ")],
+        [("bold", PROMPT)],
         prompt_continuation="     ",
         history=Typed(),
         auto_suggest=AutoSuggestFromHistory(),
@@ -69,6 +71,15 @@ def make(session: Session) -> PromptSession[str]:
         key_bindings=_keys(),
     )
     return prompt
+
+
+def cancelled(prompt: PromptSession[str]) -> bool:
+    """Whether Ctrl-C came on the heels of Enter, while it was still a key and not a signal."""
+    presses = get_typeahead(prompt.input) + prompt.input.read_keys()
+    if any(press.data == "\x03" for press in presses):
+        return True
+    store_typeahead(prompt.input, presses)
+    return False
 
 
 def _keys() -> KeyBindings:
@@ -100,8 +111,6 @@ def _keys() -> KeyBindings:
             buffer.insert_text("\n" + pasted.removesuffix("\n"))
             if pasted.endswith("\n"):
                 buffer.validate_and_handle()
-        elif any(press.data == "\x03" for press in event.app.key_processor.input_queue):
-            return  # a slow connection has brought Enter and the Ctrl-C that was to cancel it together
         elif buffer.document.text_before_cursor.endswith(" \\"):
             buffer.delete_before_cursor(2)
             buffer.insert_text("\n")

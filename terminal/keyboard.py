@@ -1,4 +1,4 @@
-"""Reading one answer from the keyboard, such that nothing typed earlier can be taken for it."""
+"""The terminal's modes, and reading one answer such that nothing typed earlier can be taken for it."""
 
 import os
 import select
@@ -7,17 +7,30 @@ import termios
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-LOCAL_MODES = 3
+INPUT_MODES, LOCAL_MODES = 0, 3
+
+
+def at_terminal() -> bool:
+    """Whether somebody can both see a card and answer it."""
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
+def is_dumb() -> bool:
+    return os.environ.get("TERM", "") in ("dumb", "unknown", "")
 
 
 @contextmanager
-def modes(on: int = 0, off: int = 0) -> Iterator[None]:
+def modes(on: int = 0, off: int = 0, as_keys: bool = False) -> Iterator[None]:
+    """With `as_keys`, Enter and the control keys arrive as they were typed, as a line editor wants them."""
     if not os.isatty(0):
         yield
         return
     before = termios.tcgetattr(0)
     changed = termios.tcgetattr(0)
     changed[LOCAL_MODES] = before[LOCAL_MODES] & ~off | on
+    if as_keys:
+        changed[LOCAL_MODES] &= ~(termios.ISIG | termios.IEXTEN)
+        changed[INPUT_MODES] &= ~(termios.ICRNL | termios.IXON)
     termios.tcsetattr(0, termios.TCSANOW, changed)
     try:
         yield

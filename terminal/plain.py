@@ -6,11 +6,6 @@ from core.events import Answer, Called, Card, Event, Notice, Text
 from core.text import clean, shorten, visible
 
 
-def at_terminal() -> bool:
-    """Whether somebody can both see a card and answer it."""
-    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
-
-
 def call_line(event: Called, width: int) -> str:
     arguments = ", ".join(f"{name}={shorten(str(value), 60)}" for name, value in event.arguments.items())
     call = shorten(f"{event.name}({arguments})", max(20, width * 2 // 3))

@@ -1,7 +1,6 @@
 """The chat at a `You:` prompt."""
 
 import sys
-import termios
 import threading
 from contextlib import suppress
 from functools import partial
@@ -10,37 +9,39 @@ from prompt_toolkit.application import create_app_session, run_in_terminal
 from prompt_toolkit.output.plain_text import PlainTextOutput
 from prompt_toolkit.utils import is_dumb_terminal
 
-from core.errors import NovaError
+from core.errors import INTERRUPTED, NovaError
 from core.events import Notice
-from core.text import clean
 from governor import inbox
-from terminal import editor, keyboard
+from terminal import editor, opening
 from terminal.blocks import Block
-from terminal.screen import Screen as Screen
-from terminal.screen import agent_name
-from terminal.session import GOODBYES, Session
+from terminal.screen import Screen
+from terminal.session import GOODBYES, Session, opened
 
 
-def run(session: Session) -> int:
-    print(clean(f"{agent_name()} is listening. /help lists commands; Ctrl-D leaves."))
-    session.guard(lambda: _catch_up(session))
-    screen = create_app_session(output=PlainTextOutput(sys.stdout) if is_dumb_terminal() else None)
-    # Keys typed during a reply wait for the next prompt; echoed now, they would garble the live lines.
-    with keyboard.modes(off=termios.ECHO | termios.ICANON), screen, suppress(EOFError):
-        prompt = _Prompt(session)
-        while True:
-            with suppress(KeyboardInterrupt):
-                if (line := prompt.read()).lower() in GOODBYES:
-                    break
-                if line:
-                    session.guard(partial(editor.keep, session, line))
-                    session.handle(line)
-                    print()
-    return session.guard(lambda: 0)
+def run(command: list[str], resume: bool) -> int:
+    with opened(Screen(), resume) as session:
+        if command and (status := session.command(command)):
+            return status
+        session.guard(lambda: _catch_up(session))
+        output = PlainTextOutput(sys.stdout) if is_dumb_terminal() else None
+        with create_app_session(output=output), suppress(EOFError):
+            _converse(session)
+        return session.guard(lambda: 0)
+
+
+def _converse(session: Session) -> None:
+    prompt = _Prompt(session)
+    while True:
+        with suppress(KeyboardInterrupt):
+            if (line := prompt.read()).lower() in GOODBYES:
+                return
+            if line and session.guard(partial(editor.keep, session, line)) != INTERRUPTED:
+                session.handle(line)
+                print()
 
 
 def _catch_up(session: Session) -> int:
-    """What happened while the user was away."""
+    """What happened while the user was away. `opening` looks for the same things."""
     nova = session.nova
     if not nova.models.ready():
         from terminal import setup
@@ -70,7 +71,11 @@ class _Prompt:
         if is_dumb_terminal():  # its prompt draws nothing, so no event follows
             self._while_the_user_types(None)
         # Its own handler fails on a Ctrl-C that comes just as the prompt ends.
-        return self.editor.prompt(handle_sigint=False).strip()
+        line = self.editor.prompt(handle_sigint=False, pre_run=opening.withdraw)
+        if editor.cancelled(self.editor):
+            self.session.frontend.emit(Notice("Cancelled."))
+            return ""
+        return line.strip()
 
     def _while_the_user_types(self, _: object) -> None:
         if not self.idle:

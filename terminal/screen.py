@@ -9,9 +9,9 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from conversation import persona
-from core.errors import NovaError
+from conversation.persona import agent_name
 from core.events import Called, Event, Notice, Status, Text
+from terminal import keyboard, opening
 from terminal.blocks import Block, Blocks
 from terminal.plain import Plain, call_line
 
@@ -22,12 +22,6 @@ FRAME_SECONDS = 0.08
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
-def agent_name() -> str:
-    with suppress(NovaError, OSError):  # a turn reports what is wrong with personality.md
-        return persona.agent_name()
-    return "Nova"
-
-
 class Screen(Plain):
     """Finished lines are printed once. Below them stand a few live ones, rewritten only where they change."""
 
@@ -35,7 +29,7 @@ class Screen(Plain):
         super().__init__(interactive=True)
         for stale in ("COLUMNS", "LINES"):  # redrawing needs the terminal's true size
             os.environ.pop(stale, None)
-        self.dumb = os.environ.get("TERM", "dumb") in ("dumb", "unknown", "")
+        self.dumb = keyboard.is_dumb()
         self._blocks: Blocks | None = None
         self._name = ""  # until the reply's first block is finished
         self._status, self._since, self._dirty = "", 0.0, False
@@ -113,10 +107,9 @@ class Screen(Plain):
     def _tail(self) -> list[str]:
         if self.dumb:
             return []
-        if self._blocks:  # the cursor cannot go back above the top of the screen
-            return self.painter.block(self._blocks.tail, self._name)[
-                -max(1, shutil.get_terminal_size().lines - 2) :
-            ]
+        if self._blocks:
+            height = max(1, shutil.get_terminal_size().lines - 2)  # the cursor cannot go above the screen
+            return self.painter.block(self._blocks.tail, self._name)[-height:]
         waited = time.monotonic() - self._since
         frame = SPINNER[int(waited / FRAME_SECONDS) % len(SPINNER)]
         return self.painter.status(f"{frame} {self._status}" + f" ({waited:.0f} s)" * (waited >= 3))
@@ -130,6 +123,7 @@ class Screen(Plain):
         output = up + "".join(f"{line}{erase}\n" for line in new[same:]) + "\x1b[J" * (len(old) > len(new))
         self._live, self._dirty = live, False
         if output:
+            opening.withdraw()
             sys.stdout.write(output)
             sys.stdout.flush()
 

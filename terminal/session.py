@@ -3,23 +3,21 @@
 import os
 import re
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 
 import config
 from agent import Nova, Turn
 from conversation import transcript
 from core import files, home
-from core.errors import NovaError, UsageError, explain
+from core.errors import INTERRUPTED, NovaError, UsageError, explain
 from core.events import Notice
-from core.secrets import redact
 from governor import consent
 from governor.tool import Draft
 from models.chain import Chain
 from terminal.plain import Plain
 
 MAX_MESSAGE = 1_000_000
-INTERRUPTED = 130
 GOODBYES = ("quit", "exit", "/quit", "/exit")
 
 
@@ -47,6 +45,12 @@ class Session:
             if known or not (first[2] and os.path.isdir(f"/{first[1]}")):  # "/tmp is full" is a message
                 return self.guard(lambda: commands.run_slash(self, line[1:]))
         return self.guard(lambda: self.say(self.with_attachments(line)))
+
+    def command(self, words: list[str]) -> int:
+        """A subcommand."""
+        from terminal import commands
+
+        return self.guard(lambda: commands.run(self, words))
 
     def act(self, action: str, /, **arguments: object) -> str:
         """A command's way to one of Nova's actions, so that its card can wait in the inbox too."""
@@ -109,13 +113,25 @@ class Session:
             self.frontend.error(explain(error))
             return error.exit_status if isinstance(error, NovaError) else 1
         except Exception as error:  # noqa: BLE001 - a fault in Nova must not end the conversation
-            import traceback
+            from core import last_error
 
-            with suppress(OSError):
-                files.write(home.state("last-error.txt"), redact(traceback.format_exc()))
-            self.frontend.error(
-                f"Nova hit a fault of its own ({type(error).__name__}). See .nova/last-error.txt."
-            )
+            self.frontend.error(last_error.keep(error))
             return 1
         finally:
             self.frontend.rest()
+
+
+@contextmanager
+def opened(frontend: Plain, resume: bool) -> Iterator[Session]:
+    """A session in a prepared home. With `resume`, it goes on with the last conversation."""
+    session = Session(frontend)
+    try:
+        home.prepare()
+    except OSError as error:
+        frontend.emit(Notice(f"Nothing can be saved in the home: {explain(error)}", warning=True))
+    if resume and (saved := transcript.chats()):
+        session.nova.gate.open(transcript.Conversation(saved[0].stem))
+    elif resume:
+        frontend.emit(Notice("There is no earlier conversation, so this is a new one."))
+    with closing(session.nova):
+        yield session

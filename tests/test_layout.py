@@ -62,12 +62,18 @@ def test_code_for_the_sandbox_imports_nothing_of_novas():
         assert not imports(path) & DEPTH.keys(), path
 
 
-def test_nothing_slow_is_imported_before_the_prompt():
-    code = "import sys, terminal.cli, terminal.repl; print(*sys.modules)"
+@pytest.mark.parametrize(
+    ("modules", "slow"),
+    [
+        ("terminal.cli, terminal.opening", {"prompt_toolkit", "agent", "dataclasses", "subprocess"}),
+        ("terminal.repl", {"google.genai", "httpx2", "rich", "yaml", "sqlite3"}),
+    ],
+    ids=["prompt", "editor"],
+)
+def test_nothing_slow_is_imported_before_it_shows(modules, slow):
+    code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
-    assert "prompt_toolkit" in loaded and not {"google.genai", "httpx2", "rich", "yaml", "sqlite3"} & set(
-        loaded
-    )
+    assert "config" in loaded and not slow & set(loaded)
 
 
 def test_the_shipped_hashes_are_current():

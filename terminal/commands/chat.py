@@ -3,7 +3,7 @@
 from conversation.transcript import Conversation, typed
 from core.errors import NovaError, UsageError
 from terminal.commands.table import COMMANDS, command
-from terminal.plain import at_terminal
+from terminal.keyboard import at_terminal
 from terminal.session import Session
 
 KEYS = (

@@ -11,7 +11,6 @@ from core.errors import NovaError, explain
 from core.events import Status
 from governor import ledger
 from models.chain import Chain
-from models.providers import Model
 from models.types import Message, Request
 from terminal.commands.table import Listing, command
 from terminal.session import Session
@@ -43,7 +42,7 @@ def doctor(session: Session) -> Listing:
 
 
 def _key(session: Session) -> str:
-    models = list(map(Model.named, session.nova.models.names))
+    models = session.nova.models.listed
     if not session.nova.models.ready():
         steps = ", or ".join(dict.fromkeys(model.lacks() for model in models))
         raise NovaError(f"No chat model can be asked. Run `setup`, or {steps}.")

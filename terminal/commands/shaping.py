@@ -16,11 +16,10 @@ from core import files
 from core.errors import NovaError, UsageError
 from governor.approvals import tool_path
 from models import health, history
-from models.providers import Model
+from models.providers import Model, listed
 from models.types import Message
 from terminal import keyboard
 from terminal.commands.table import Listing, command
-from terminal.plain import at_terminal
 from terminal.session import Session
 
 
@@ -37,7 +36,7 @@ def edit(session: Session, name: str) -> str:
                 raise NovaError(f"{name} has no tool file. `tools` lists those that do.")
             files.write(path, source)
     chosen = os.environ.get("VISUAL") or os.environ.get("EDITOR")
-    if not (chosen or at_terminal()):
+    if not (chosen or keyboard.at_terminal()):
         raise UsageError(f"edit needs a terminal. The file is {path}.")
     before = files.read_bytes(path) if path.exists() else b""
     _run_editor(chosen or ("nano" if shutil.which("nano") else "vi"), str(path))
@@ -66,19 +65,20 @@ def model(session: Session, *words: str) -> Listing | str:
     """Show the models, or switch the chat model and save that in .env."""
     if (names := ",".join(" ".join(words).replace(",", " ").split())) in ("", "list"):
         roles = ("chat", session.nova.models), ("builder", session.nova.builder.models)
-        rows = [{"role": role, "model": n, "text": _state(n)} for role, chain in roles for n in chain.names]
+        rows = [
+            {"role": role, "model": m.name, "text": _state(m)} for role, chain in roles for m in chain.listed
+        ]
         return Listing(rows, ("role", "model", "text"), "No model is listed.")
-    for name in names.split(","):
-        if lack := Model.named(name).lacks():
-            raise NovaError(f"{name} cannot be asked yet, so nothing changed. First {lack}.")
+    for each in listed(names):
+        if lack := each.lacks():
+            raise NovaError(f"{each.name} cannot be asked yet, so nothing changed. First {lack}.")
     config.save("NOVA_CHAT_MODEL", names)
     config.load()
     session.reload_models()
     return f"Now talking to {names}. Tools are built by {config.BUILDER_MODEL}."
 
 
-def _state(name: str) -> str:
-    model = Model.named(name)
+def _state(model: Model) -> str:
     if until := health.marks(model).get(health.COOLING):
         return f"tried last until {time.strftime('%a %H:%M', time.localtime(until))}"
     return model.lacks() or "ready"
