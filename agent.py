@@ -17,12 +17,13 @@ from core.errors import NovaError, explain
 from core.events import Called, Notice, Status, Text
 from executor import Result
 from governor import inbox, schema
-from governor.gate import Skipped, Waiting
+from governor.gate import Skipped
 from governor.tool import Draft, Tool
 from models.types import Call, Message
-from wiring import Nova as Nova
+from wiring import Nova
 
 MAX_FORGES = 2
+CUT_OFF = "The reply was cut off, at the model's limit or in a loop. Ask for the rest."
 
 
 class Turn:
@@ -59,19 +60,17 @@ class Turn:
     def carry_out(self, work: Callable[[], Result]) -> Result:
         self.nova.reflection.give_way()
         try:
-            return work()
-        except Waiting as waiting:  # for a draft's packages, before there is any call
-            raise self.end(inbox.add(self.conversation.id, waiting, waiting.card.subject, None)) from None
+            with inbox.parking(self.conversation.id):  # a draft's packages ask before there is any call
+                return work()
         except BaseException as error:
-            self.end(error)
+            self.break_off(error)
             raise
 
-    def end(self, error: BaseException) -> BaseException:
+    def break_off(self, error: BaseException) -> None:
         """Leave the history whole and true: every call has a result, and the model will know what happened."""
         why = explain(error) if isinstance(error, NovaError | OSError) else "The user interrupted this."
         self.conversation.answer_open_calls(why)
         self.conversation.note(f"(That request was not completed. {why[:300]})")
-        return error
 
     def answer_directly(self) -> Result | None:
         """Step 1: memory phrases and slotted triggers need no model."""
@@ -141,12 +140,7 @@ class Turn:
         self.budget.spend(reply.tokens_in + reply.tokens_out)
         self.conversation.add(reply.message)
         if reply.cut_off:
-            self.emit(
-                Notice(
-                    "The reply was cut off, at the model's limit or in a loop. Ask for the rest.",
-                    warning=True,
-                )
-            )
+            self.emit(Notice(CUT_OFF, warning=True))
         return reply.message
 
     def provide(self, need: str, name: str = "") -> str:

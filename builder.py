@@ -10,7 +10,7 @@ from dataclasses import replace
 import config
 from conversation.modules import module_in, without_check
 from conversation.prompts import template
-from core import files, home
+from core import files, home, syntax
 from core.errors import NovaError
 from core.events import Status
 from core.secrets import redact
@@ -108,6 +108,8 @@ class Builder:
                 usable, problem = self._draft(reply, source, base, previous), ""
             except (Flaw, NoSuchPackage) as flaw:
                 usable, problem = None, str(flaw)
+            except RecursionError:
+                usable, problem = None, syntax.TOO_DEEP
             if usable and not asked_again:
                 problem, asked_again = self._shortcoming(usable, wished), True
             if not problem:
@@ -151,9 +153,8 @@ class Builder:
             raise Flaw(f"check() failed. {draft.problem}\n{hint}".strip())
         if previous and previous.has_check and self.executor.confined:
             verdict, why = self.executor.check(_with_old_check(tool, previous), draft.pins)
-            draft.dropped = why.partition("\nat line")[0].removeprefix("AssertionError: ").split("\n") * (
-                verdict == FAILED
-            )
+            if verdict == FAILED:
+                draft.dropped = why.partition("\nat line")[0].removeprefix("AssertionError: ").split("\n")
         return draft
 
     def _shortcoming(self, draft: Draft, wished: bool) -> str:
@@ -201,7 +202,7 @@ def _is_guess(problem: str, earlier: str, request: str) -> bool:
 
 def _find_flaws(tool: Tool) -> None:
     """What a check cannot be relied on to find."""
-    nodes = list(ast.walk(ast.parse(tool.source)))
+    nodes = list(ast.walk(syntax.parse(tool.source)))
     imported = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     imported += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module]
     foreign = sorted({name.partition(".")[0] for name in imported} - sys.stdlib_module_names)
@@ -232,16 +233,16 @@ def _with_old_check(tool: Tool, previous: Tool) -> Tool:
     class Collect(ast.NodeTransformer):
         def visit_Assert(self, node: ast.Assert) -> ast.stmt:
             text = ast.unparse(node)
-            return ast.parse(f"try: {text}\nexcept Exception: _dropped.append({text!r})").body[0]
+            return syntax.parse(f"try: {text}\nexcept Exception: _dropped.append({text!r})").body[0]
 
     def defined(node: ast.stmt) -> str:
         return ast.unparse(node.targets[0]) if isinstance(node, ast.Assign) else getattr(node, "name", "")
 
-    new_names = {defined(node) for node in ast.parse(tool.source).body} - {"", "check"}
+    new_names = {defined(node) for node in syntax.parse(tool.source).body} - {"", "check"}
     kinds = ast.Import | ast.ImportFrom | ast.Assign | ast.FunctionDef | ast.ClassDef
     old = [
         node
-        for node in ast.parse(previous.source).body
+        for node in syntax.parse(previous.source).body
         if isinstance(node, kinds) and defined(node) not in new_names
     ]
     kept = [ast.unparse(Collect().visit(node)) for node in old if getattr(node, "module", "") != "__future__"]

@@ -66,16 +66,7 @@ SHELL_TOOL = True
 
 DEFAULTS = {name: value for name, value in globals().items() if name.isupper()}
 CHOICES = {"TOOL_PROTOCOL": ("auto", "native", "text")}
-SWITCH = {
-    "on": True,
-    "true": True,
-    "yes": True,
-    "1": True,
-    "off": False,
-    "false": False,
-    "no": False,
-    "0": False,
-}
+SWITCH = dict.fromkeys(("on", "true", "yes", "1"), True) | dict.fromkeys(("off", "false", "no", "0"), False)
 
 VERSION = "0.1.0"
 CODE = Path(__file__).resolve().parent
@@ -98,9 +89,8 @@ def load() -> None:
         text = env(f"NOVA_{name}")
         globals()[name] = _convert(name, text, default) if text else default
     # Nothing goes to a provider that the user did not list.
-    if not env("NOVA_BUILDER_MODEL") and all(
-        ":" in model for model in CHAT_MODEL.split(",") if model.strip()
-    ):
+    talks_to_google = any(":" not in name for name in CHAT_MODEL.split(",") if name.strip())
+    if not (talks_to_google or env("NOVA_BUILDER_MODEL")):
         BUILDER_MODEL = CHAT_MODEL
 
 

@@ -117,20 +117,20 @@ class Executor:
             return UNCHECKED, MISSING_CHECKS[result.outcome]
         if result.outcome == "ok":
             return PASSED, ""
-        return FAILED if tool.has_check or result.outcome == "error" else UNCHECKED, _with_denials(
-            result
-        ).text
+        verdict = FAILED if tool.has_check or result.outcome == "error" else UNCHECKED
+        return verdict, _with_denials(result).text
 
     @property
     def confined(self) -> bool:
         """Whether the sandbox works here. The worker that finds out serves the next plain call."""
         if self.problem is None:
             try:
-                self._spare = self._spare or Jail(Grants(hidden=consent.nova_paths()))
-                self._spare.wait_until_ready()
-                self.problem = ""
+                # Out of its place meanwhile: after Ctrl-C, its greeting may be half read.
+                jail, self._spare = self._spare or Jail(Grants(hidden=consent.nova_paths())), None
+                jail.wait_until_ready()
+                self._spare, self.problem = jail, ""
             except (Unavailable, OSError) as error:
-                self._spare, self.problem = None, explain(error)
+                self.problem = explain(error)
                 self.emit(Notice(f"Tools cannot be confined: {self.problem}", warning=True))
         return not self.problem
 
@@ -168,10 +168,7 @@ class Executor:
         return _with_denials(result)
 
     def _record(self, tool: Tool, outcome: str) -> None:
-        try:
-            self.gate.log("run", tool.name, "nova", outcome, tool.sha256[:12])
-        except OSError as error:  # the call has happened, and its result must not be lost
-            self.emit(Notice(f"This run is not in the ledger: {explain(error)}", warning=True))
+        self.gate.log("run", tool.name, "nova", outcome, tool.sha256[:12])
 
     def _offer_repair(self, tool: Tool, arguments: Json, result: Result) -> None:
         with (
@@ -192,10 +189,11 @@ def _work(jail: Jail, tool: Tool, arguments: Json, timeout: float) -> Result:
         from sandbox.proxy import Proxy
 
         proxy = Proxy(jail.listener, jail.grants.hosts)
-    job = {"source": tool.source, "paths": tool.paths, "positional": tool.positional}
-    job["called_by"] = "trigger" if tool.triggered else "name"
+    called_by = "trigger" if tool.triggered else "name"
     try:
-        outcome, denials, text = jail.work(timeout, arguments=arguments, **job)
+        outcome, denials, text = jail.work(
+            timeout, source=tool.source, arguments=arguments, called_by=called_by
+        )
     except Stopped as error:
         outcome, denials, text = "stopped", [], str(error)
     except (SyntaxError, RecursionError, MemoryError) as error:  # what parses may still not compile

@@ -1,14 +1,14 @@
 """memory.md: remember, forget, recall. The file is the truth, and the user's to edit."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 import config
-from conversation import compaction, phrases, prompt
-from conversation.facts import Document, Fact, read_lines, same
+from conversation import compaction, forgetting, phrases, prompt
+from conversation.facts import Document, Fact, distinct, read_lines, same
 from conversation.last_copy import LastCopy
-from conversation.naming import candidates, named, states
+from conversation.naming import candidates, only, states
 from conversation.recall import Recall
 from conversation.transcript import typed
 from core import files, home, undo
@@ -38,14 +38,20 @@ class Memory:
         self.finder = Recall(gate.frontend.emit)
         self.forgotten: list[str] = []  # to be wiped from conversations once the turn is saved
         self._stamp: str | None = None
-        self._document = Document(b"")
+        self._document = self._archived = Document(b"")
         self._searched: list[Fact] = []
+        self._warned_of: Document | None = None
 
     @property
     def document(self) -> Document:
         if (stamp := files.stamp(self.path) + files.stamp(self.archive)) != self._stamp:
             self._adopt(Document.read(self.path), stamp)
         return self._document
+
+    @property
+    def searched(self) -> list[Fact]:
+        """The archive's facts, and then those of memory.md."""
+        return self._searched if self.document else []
 
     def remember(self, fact: str, replaces: str = "", pin: bool = False, who: str = "user") -> str:
         """Add a fact as given. Another goes only if `replaces` names it."""
@@ -58,39 +64,45 @@ class Memory:
         if redact(fact) != fact or "[secret]" in fact:
             raise NovaError("That holds a key, and memory is sent to the model. Keep keys in .env.")
         with self.editing() as document:
-            old = [named(self._searched, replaces)] if replaces else []
-            wording = same(fact)
+            old = [only(candidates(self._searched, replaces), replaces)] if replaces else []
+            line = f"- {fact} ({home.today()})"
+            wording = next((each.key for each in read_lines([line])), same(fact))
             known = [f for f in document.facts if wording in (same(f.text), f.key) and f not in old]
             if known and not old:
                 return f"Already remembered: {known[0].topical}"
             if old:
-                old += compaction.merged_from(old[0], document, Document.read(self.archive))
+                old += compaction.merged_from(old[0], document, self._archived)
             pin = pin or bool(STANDING.search(fact)) or any(other.pinned for other in old)
-            self.change(document, old, [] if known else [f"- {fact} ({home.today()})"], pin, "remember", who)
+            self.change(document, "remember", who, old, [] if known else [line], pin)
         return f"Remembered: {fact}" + "".join(f" (in place of: {other.topical})" for other in old)
 
     def forget(self, words: str, who: str = "user") -> str:
         with self.editing() as document:
-            fact, archive = named(self._forgettable(words), words), Document.read(self.archive)
+            fact, archive = only(self._forgettable(words), words), self._archived
             kin = compaction.merged_from(fact, document, archive) + compaction.originals_of(fact, archive)
-            gone = list({each.key: each for each in (fact, *kin)}.values())
-            self.change(document, gone, [], False, "forget", who)
-            self.last.discard(gone)
-        self.forgotten += [each.topical if len(stems(each.text)) < 3 else each.text for each in gone]
-        self.finder.erase()
+            gone = distinct([fact, *kin])
+            forgetting.begin()
+            self.change(document, "forget", who, remove=gone)
+        self.forgotten += map(forgetting.wording, gone)
         return "\n".join(f"Forgot: {each.topical}" for each in gone)
+
+    def lately_forgotten(self) -> list[str]:
+        """What the last few changes forgot, in this Nova or another, unless it is back in memory."""
+        kept = {same(text) for fact in self.searched for text in (fact.text, fact.topical)}
+        texts = (text for change in undo.listed("memory")[-10:] for text in change.get("wipe", ()))
+        return [text for text in texts if same(text) not in kept]
 
     def _forgettable(self, words: str) -> list[Fact]:
         """A fact that was deleted by hand is still in old conversations, so it can be forgotten too."""
-        facts = self._searched if self.document else []
-        return candidates(facts, words) or self.last.missing(self._document)
+        return candidates(self.searched, words) or candidates(self.last.missing(self.document), words)
 
-    def note(self, fact: str) -> str:
+    def note(self, facts: list[str]) -> None:
         """Add what reflection found, unless a stored fact says as much, or one that has been removed since."""
         removed = read_lines([each[2] for change in undo.listed("memory") for each in change["removed"]])
-        if any(states(other, fact) for other in self.recall(fact, 5, meaning=False) + removed):
-            return ""
-        return self.remember(fact, who="reflection")
+        for fact in facts:
+            with suppress(NovaError):
+                if not any(states(other, fact) for other in self.recall(fact, 5, meaning=False) + removed):
+                    self._shown(self.remember(fact, who="reflection"))
 
     def compact(self, old: list[str], new: list[str]) -> str:
         """Put `new` in place of the facts with the lines `old`, which move to the archive."""
@@ -104,18 +116,18 @@ class Memory:
             facts = [f for f in document.facts if f.line in lines and f.bullet and not f.pinned]
             if {fact.line for fact in facts} != lines:
                 raise NovaError("Some of those facts changed meanwhile, so nothing was merged. Run it again.")
-            self.change(document, facts, new, False, "compact", "model", archive=True)
+            self.change(document, "compact", "model", facts, new)
         return f"Merged {len(old)} facts into {len(new)}. `undo` takes it back."
 
     def recall(self, query: str, limit: int = RECALLED, meaning: bool = True) -> list[Fact]:
         """The facts that bear on a query, best first, from memory.md and its archive."""
         large = meaning and len(self.document.lines) > RECALLED and not self._whole(config.PROMPT_TOKENS)
-        return self.finder.search(self._searched if self.document else [], query, limit, large)
+        return self.finder.search(self.searched, query, limit, large)
 
     def for_prompt(self, message: str, input_limit: int) -> str:
         """A small memory whole; of a large one, what is pinned and what the message recalls."""
         self.warn_of_a_reset()
-        if not self.document.facts and not self._searched:
+        if not self.searched:
             return ""
         room = int(prompt.budget(input_limit) * prompt.MEMORY) - count_tokens(HEADER)
         lines = self._whole(input_limit)
@@ -148,7 +160,7 @@ class Memory:
         verb, words = phrases.understand(message)
         if verb == "remember":
             return self.remember(words)
-        if verb == "forget" and len(candidates(self._forgettable(words), words)) == 1:
+        if verb == "forget" and len(self._forgettable(words)) == 1:
             said = self.forget(words)
             self.forgotten.append(message)  # it names the fact too
             return said
@@ -224,28 +236,31 @@ class Memory:
     def change(
         self,
         document: Document,
-        remove: list[Fact],
-        add: list[str],
-        pin: bool,
         what: str,
         who: str,
-        archive: bool = False,
+        remove: Sequence[Fact] = (),
+        add: Sequence[str] = (),
+        pin: bool = False,
     ) -> None:
-        """The one way that facts change: saved, undoable and in the ledger."""
-        keys = {fact.key for fact in remove}
-        live = [
-            fact for fact in document.facts if keys and fact.key in keys and not (archive and fact.pinned)
-        ]
+        """The one way that facts change: undoable, saved and in the ledger."""
+        keys, compacting = {fact.key for fact in remove}, what == "compact"
+        live = [f for f in document.facts if keys and f.key in keys and not (compacting and f.pinned)]
         if parent := next((fact for fact in live if fact.has_children), None):
             raise NovaError(f"{parent.text!r} has bullets under it. Name those first, or edit memory.md.")
-        removed = [[f.start, document.lines[f.start : f.end], f.line, f.pinned] for f in live]
-        lines = [fact.line for fact in remove]
-        into_archive, unarchive = (lines, []) if archive else ([], lines)
-        self.last.set_aside(document)
-        unarchived = self._edit_archive(unarchive, [*into_archive, compaction.mark(add)] if archive else [])
-        document.edit(live, add, pin)
-        self._save(document)
-        undo.push("memory", what, added=add, removed=removed, archived=into_archive, unarchived=unarchived)
+        archived = [fact.line for fact in remove] if compacting else []
+        unarchived = [f.line for f in self._archived.facts if keys and f.key in keys and not compacting]
+        record = {
+            "added": list(add),
+            "removed": [[f.start, document.lines[f.start : f.end], f.line, f.pinned] for f in live],
+            "archived": archived,
+            "unarchived": unarchived,
+            "wipe": list(map(forgetting.wording, remove)) if what == "forget" else [],
+        }
+        self.last.set_aside(document, remove)
+        document.edit(live, list(add), pin)
+        with undo.recording("memory", what, [self.path, self.archive], **record):
+            self._edit_archive(unarchived, [*archived, compaction.mark(list(add))] if compacting else [])
+            self._save(document)
         self.gate.log("memory", "memory.md", who, what)
 
     def reverse(self, change: Json) -> str:
@@ -261,7 +276,10 @@ class Memory:
         return "\n".join(lines[:10]) or f"Undone: {change['what']}."
 
     def warn_of_a_reset(self) -> None:
-        if self.last.shrunk() and (lost := len(self.last.missing(self.document))):
+        if not self.last.shrunk() or self._warned_of is self.document:
+            return
+        self._warned_of = self.document
+        if lost := len(self.last.missing(self.document)):
             warning = f"memory.md has lost {lost} of its facts. `/memory restore` puts them back."
             self.gate.frontend.emit(Notice(warning, warning=True, once=True))
 
@@ -269,26 +287,22 @@ class Memory:
         with self.editing() as document:
             facts = self.last.missing(document)
             for pin in {fact.pinned for fact in facts}:
-                self.change(document, [], [f.line for f in facts if f.pinned == pin], pin, "restore", "user")
-            self.last.discard(facts)
+                self.change(document, "restore", "user", [], [f.line for f in facts if f.pinned == pin], pin)
         return "\n".join([f"Facts put back: {len(facts)}", *(fact.line for fact in facts[:RECALLED])])
 
-    def _edit_archive(self, remove: list[str], add: list[str]) -> list[str]:
-        """Returns the lines that went."""
-        if not (add or (remove and self.archive.exists())):
-            return []
-        archive, keys = Document.read(self.archive), {fact.key for fact in read_lines(remove)}
-        archive.edit(gone := [fact for fact in archive.facts if fact.key in keys], add)
-        files.write(self.archive, bytes(archive))
-        return [fact.line for fact in gone]
+    def _edit_archive(self, remove: list[str], add: list[str]) -> None:
+        if remove or add:
+            archive, keys = Document.read(self.archive), {fact.key for fact in read_lines(remove)}
+            archive.edit([fact for fact in archive.facts if fact.key in keys], add)
+            files.write(self.archive, bytes(archive))
 
     def _save(self, document: Document) -> None:
+        self.last.save(document)  # first, since a stale copy would bring back what has been forgotten
         files.write(self.path, bytes(document))
-        stamp = files.stamp(self.path) + files.stamp(self.archive)
-        self.last.save(document)
-        self._adopt(document, stamp)
+        self._adopt(document, files.stamp(self.path) + files.stamp(self.archive))
 
     def _adopt(self, document: Document, stamp: str) -> None:
-        self._searched = Document.read(self.archive).facts + document.facts
+        self._archived = Document.read(self.archive)
+        self._searched = self._archived.facts + document.facts
         self._pinned = [fact for fact in document.facts if fact.pinned]
         self._document, self._stamp = document, stamp

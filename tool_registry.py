@@ -3,7 +3,6 @@
 import ast
 import os
 import re
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import config
 from conversation.transcript import Conversation
-from core import files, home, secrets, shipped
+from core import files, home, secrets, shipped, syntax
 from core.errors import NovaError, explain
 from core.events import Event, Notice
 from core.search import Index, overlap, stems
@@ -27,20 +26,7 @@ NOT_FOR_SMALL_MODELS = ("remember", "forget", "recall", MENU)  # unless the mess
 RECENT = 20  # messages for which a tool that was called stays on offer
 CONSTANTS = ("NAME", "DESCRIPTION", "TRIGGERS", "REQUIRES", "EFFECTS", "TIMEOUT")
 REQUIREMENT = r"[A-Za-z0-9][\w.-]*(\[[\w,.-]+\])?( ?(===?|[<>~!]=|[<>]) ?[\w.*+!]+,?)*"
-ARCHIVES = (
-    ".whl",
-    ".zip",
-    ".gz",
-    ".tgz",
-    ".tar",
-    ".bz2",
-    ".tbz",
-    ".xz",
-    ".txz",
-    ".lz",
-    ".tlz",
-    ".lzma",
-)  # pip would open these as files
+ARCHIVE = r"\.(whl|zip|t?gz|tar|bz2|tbz|t?xz|t?lz|lzma)$"  # pip would open such a name as a file
 
 
 def read_tool(name: str, source: str) -> Tool:
@@ -48,14 +34,9 @@ def read_tool(name: str, source: str) -> Tool:
     if len(source) > MAX_SOURCE_BYTES:
         raise NovaError(f"It is larger than the limit of {MAX_SOURCE_BYTES:,} bytes.")
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return _read_module(name, source, ast.parse(source))
-    except SyntaxError as error:
-        raise NovaError(
-            f"SyntaxError at line {error.lineno}: {error.msg}: {(error.text or '').strip()[:120]}"
-        ) from None
-    except (ValueError, RecursionError, MemoryError):
-        raise NovaError("It is nested too deeply, or is not Python text.") from None
+        return _read_module(name, source, syntax.parse(source))
+    except (ValueError, OverflowError, RecursionError, MemoryError):  # what parses may still be too much
+        raise NovaError(syntax.TOO_DEEP) from None
 
 
 def _read_module(name: str, source: str, module: ast.Module) -> Tool:
@@ -69,17 +50,7 @@ def _read_module(name: str, source: str, module: ast.Module) -> Tool:
     timeout = constants.get("TIMEOUT", 0)
     if not isinstance(timeout, int | float) or not 0 <= timeout <= MAX_TIMEOUT:
         raise NovaError(f"TIMEOUT must be a number of seconds up to {MAX_TIMEOUT}.")
-    requires = effects.strings(constants.get("REQUIRES"), "REQUIRES")
-    for requirement in requires:
-        if (
-            len(requirement) > 80
-            or not re.fullmatch(REQUIREMENT, requirement)
-            or requirement.endswith(ARCHIVES)
-        ):
-            raise NovaError(
-                f'{requirement[:80]!r} in REQUIRES must be a package name, as in "pypdf" or "pypdf>=5".'
-            )
-    parameters, paths = schema.from_signature(run)
+    parameters = schema.from_signature(run)
     return Tool(
         name=name or str(constants.get("NAME", "")),
         description=" ".join(description.split())[:MAX_DESCRIPTION],
@@ -87,12 +58,18 @@ def _read_module(name: str, source: str, module: ast.Module) -> Tool:
         triggers=effects.strings(constants.get("TRIGGERS"), "TRIGGERS")[:50],
         source=source,
         effects=effects.parse(constants.get("EFFECTS"), parameters["properties"]),
-        requires=requires,
+        requires=_requirements(constants.get("REQUIRES")),
         timeout=timeout,
-        paths=paths,
-        positional=[argument.arg for argument in run.args.posonlyargs],
         has_check="check" in functions,
     )
+
+
+def _requirements(declared: object) -> list[str]:
+    requires = effects.strings(declared, "REQUIRES")
+    for each in requires:
+        if len(each) > 80 or not re.fullmatch(REQUIREMENT, each) or re.search(ARCHIVE, each):
+            raise NovaError(f'{each[:80]!r} in REQUIRES must be a package name, as in "pypdf" or "pypdf>=5".')
+    return requires
 
 
 def _constants(module: ast.Module) -> dict[str, object]:
@@ -107,9 +84,8 @@ def _constants(module: ast.Module) -> dict[str, object]:
     for node in module.body:
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
             target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-            if not isinstance(target, ast.Name) or not (
-                target.id in CONSTANTS or type(node.value) is ast.Constant
-            ):
+            literal = isinstance(node.value, ast.Constant)
+            if not (isinstance(target, ast.Name) and (literal or target.id in CONSTANTS)):
                 continue
             try:
                 found[target.id] = ast.literal_eval(Inline().visit(node.value))
@@ -169,10 +145,7 @@ class Registry:
         }
         tools = {key: tool for key, tool in self._read.items() if tool}
         if tools.keys() - known.keys() or known.keys() - keys.keys():
-            with suppress(OSError):
-                files.write_json(
-                    cache, {"reader": reader, "tools": {key: t.stored() for key, t in tools.items()}}
-                )
+            files.write_cache(cache, {"reader": reader, "tools": {k: t.stored() for k, t in tools.items()}})
         self.tools = {tool.name: tool for tool in (*served, *tools.values())} | self.actions
         for name in (name for tool in tools.values() for name in tool.effects.secrets):
             secrets.watch(name)

@@ -10,14 +10,8 @@ from governor.tool import Tool, action
 
 MAY_USE = ("read_more", "use_skill", "run_skill_script")  # of Nova's own actions; so it has no helpers
 TRIGGERS = (
-    "each file",
-    "every file",
-    "all files",
-    "all the files",
-    "each of",
-    "helper",
-    "helpers",
-    "delegate",
+    *("each file", "every file", "all files", "all the files", "each of"),
+    *("helper", "helpers", "delegate"),
 )
 
 

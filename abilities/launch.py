@@ -23,18 +23,21 @@ class Launch:
     named: list[str] = field(default_factory=list)  # other paths among its arguments, which it may read
     pypi: str = ""
     npm: str = ""
+    cwd: str = ""
 
 
-def plan(command: list[str]) -> Launch:
+def plan(command: list[str], cwd: str) -> Launch:
     if not command:
         return Launch([])
+    if not (folder := (home.workspace() / os.path.expanduser(cwd)).resolve()).is_dir():
+        raise NovaError(f"There is no folder {folder} to start in. Correct cwd in mcp.json.")
     first, *rest = (os.path.expanduser(word) for word in command)
     runner = "uvx" if command[:2] == ["pipx", "run"] else os.path.basename(first)
     if runner in ("uvx", "npx"):
         launch = _package(runner, rest[1:] if first == "pipx" else rest)
     elif first in ("python", "python3", sys.executable):  # Nova's venv is out of reach, so lend `mcp` instead
         launch = Launch([PYTHON, *rest], {"PYTHONPATH": PACKAGES})
-    elif found := shutil.which(home.workspace() / first if "/" in first else first):
+    elif found := shutil.which(folder / first if "/" in first else first):
         place = Path(found).parent.resolve() / Path(found).name
         program = _installation(place)
         launch = Launch(
@@ -44,8 +47,11 @@ def plan(command: list[str]) -> Launch:
     else:
         raise NovaError(f"There is no program {first!r}. Install it, or give its full path.")
     for word in rest:
-        if os.path.exists(home.workspace() / word) and (word.startswith("/") or word.endswith(SCRIPTS)):
-            (launch.program if word.endswith(SCRIPTS) else launch.named).append(word)
+        if os.path.exists(folder / word) and (word.startswith("/") or word.endswith(SCRIPTS)):
+            (launch.program if word.endswith(SCRIPTS) else launch.named).append(str(folder / word))
+    if cwd:
+        launch.cwd = str(folder)
+        launch.named.append(launch.cwd)
     return launch
 
 

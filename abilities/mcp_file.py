@@ -24,6 +24,7 @@ class Entry(NamedTuple):
     env: dict[str, str]
     headers: dict[str, str]
     effects: effects.Effects
+    cwd: str
 
     @property
     def digest(self) -> str:
@@ -75,11 +76,13 @@ def entry(name: str, given: object) -> Entry:
     declared["network"] += dict.fromkeys([url, url.replace("://localhost", "://127.0.0.1", 1)] if url else [])
     declared["secrets"] = sorted(set(VARIABLE.findall(" ".join([*env.values(), *headers.values()]))))
     command = [] if url else [_defaulted(str(word)) for word in (given["command"], *args)]
-    if unfilled := VARIABLE.search(" ".join([url, *command])):
+    cwd = _defaulted(str(given.get("cwd") or ""))
+    if unfilled := VARIABLE.search(" ".join([url, cwd, *command])):
         raise NovaError(
             f"For the MCP server {name}, {unfilled[0]} works only in env and headers. Write it out."
         )
-    return Entry(name, command, url, env, headers, effects.parse(declared | {"programs": not url}, ()))
+    touches = effects.parse(declared | {"programs": not url}, ())
+    return Entry(name, command, url, env, headers, touches, cwd)
 
 
 def _defaulted(text: str) -> str:

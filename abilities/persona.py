@@ -37,8 +37,7 @@ def actions(gate: Gate) -> list[Tool]:
         )
         if files.stamp(path) != stamp:
             raise NovaError(f"{name}.md was edited meanwhile, and stays as it is. Propose the change again.")
-        with undo.changing([path], "edited"):
-            files.write(path, _as_saved(after, path.read_bytes() if stamp else b""))
+        undo.write(path, _as_saved(after, path.read_bytes() if stamp else b""), "edited")
         gate.log("edit", f"{name}.md", "model", "applied", f"{changes.count(chr(10))} lines of diff")
         return f"{name}.md is changed. `undo` takes it back."
 

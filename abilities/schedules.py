@@ -14,6 +14,8 @@ from governor.gate import Gate
 from governor.tool import Tool, action
 from models.providers import HOSTED, listed
 
+SHAPE = {"schedules?": {str: {"when": str, "request": str}}}
+RESULTS = {"unread": {str: [list]}}
 LONGEST = 1000
 MOST = 50
 RESULTS_KEPT = 3  # for each schedule; its conversations hold all of them
@@ -30,7 +32,7 @@ class Schedules:
         self.path, self._results = home.state("schedules.json"), home.state("results.json")
 
     def stored(self) -> Json:
-        return dict(files.read_json(self.path).get("schedules", {}))
+        return dict(files.read_json(self.path, SHAPE).get("schedules", {}))
 
     def add(self, name: str, when: str, request: str) -> str:
         from abilities import timers
@@ -45,10 +47,8 @@ class Schedules:
         if redact(request) != request:
             raise NovaError("That holds a key, and a timer's command line is public. Keep keys in .env.")
         times, stored = timers.parse(when := when.strip()), self.stored()
-        if times.words.startswith("once") and times.calendars[0] <= time.strftime("%Y-%m-%d %H:%M"):
-            raise NovaError(
-                f"{when} has passed; it is {time.strftime('%Y-%m-%d %H:%M')} now. Give a later time."
-            )
+        if times.once and times.once <= (now := time.strftime("%Y-%m-%d %H:%M")):
+            raise NovaError(f"{when} has passed; it is {now} now. Give a later time.")
         if len(stored) >= MOST:
             raise NovaError(
                 f"There are {MOST} schedules, which is the limit. `schedule remove NAME` drops one."
@@ -57,7 +57,7 @@ class Schedules:
         rows += [("Effects", "it runs unattended with approved tools; anything else waits in the inbox")]
         rows += [("Replaces", stored[name]["request"])] if name in stored else []
         self.gate.ask(cards.plain("schedule", name, f"Schedule: {name}", "Set it up?", rows, level="medium"))
-        with files.updating(self.path) as document:
+        with files.updating(self.path, SHAPE) as document:
             document.setdefault("schedules", {})[name] = {"when": when, "request": request}
         self.gate.log("schedule", name, "user", "added", times.cron)
         if not self._install():
@@ -72,7 +72,7 @@ class Schedules:
         return f"Scheduled {name}: {times.words}. Results show when Nova next starts."
 
     def remove(self, name: str) -> str:
-        with files.updating(self.path) as document:
+        with files.updating(self.path, SHAPE) as document:
             if not document.get("schedules", {}).pop(name, None):
                 raise NovaError(f"There is no schedule {name!r}. `schedule` lists them.")
         self.gate.log("schedule", name, "user", "removed")
@@ -81,7 +81,7 @@ class Schedules:
 
     def catch_up(self) -> None:
         """At the start of a chat: show what has run, and make the timers again if the home has moved."""
-        if files.read_cache(self._results).get("unread"):
+        if files.read_cache(self._results, RESULTS).get("unread"):
             with files.updating(self._results) as document:
                 for name, results in document["unread"].items():
                     for when, ok, text in results:
@@ -94,7 +94,7 @@ class Schedules:
 
     def report(self, name: str, ok: bool, text: str) -> None:
         with files.locked(self._results):
-            unread = files.read_cache(self._results).get("unread", {})
+            unread = files.read_cache(self._results, RESULTS).get("unread", {})
             unread[name] = [*unread.get(name, []), [home.now(), ok, redact(text)[:4000]]][-RESULTS_KEPT:]
             files.write_json(self._results, {"unread": unread})
 
@@ -115,8 +115,10 @@ class Schedules:
             if config.env(name) and not config.dotenv.get(name):
                 problems.append(f"A timer cannot see your shell's {name}. Put it in {config.HOME / '.env'}.")
         if problems and stored:
-            raise NovaError(" ".join(problems))
-        return f"{len(stored)} running" if stored else " ".join(["None yet.", *problems])
+            raise NovaError("\n".join(problems))
+        if problems:
+            return " ".join(["none yet. Before you add one:", *problems])
+        return f"{len(stored)} running" if stored else "none yet"
 
     def actions(self) -> list[Tool]:
         tool = action(

@@ -50,7 +50,8 @@ class Servers:
                 for name in mcp_file.servers():
                     listed = self.record(name).get("tools")
                     self._unconnected += [name] * (listed is None)
-                    self._tools += [self._tool(name, *each) for each in (listed or {}).items()]
+                    for each in (listed or {}).items():
+                        self._tools.append(self._tool(name, *each))
             except (NovaError, OSError) as error:
                 self.emit(Notice(explain(error), warning=True, once=True))
             for name in [name for name in self._running if not any(t.server == name for t in self._tools)]:
@@ -116,6 +117,8 @@ class Servers:
 
     def _tool(self, server: str, name: str, listed: Json) -> Tool:
         local = re.sub(r"[^A-Za-z0-9_]", "_", f"{server}_{name}").lstrip("0123456789")[:64]
+        if any(tool.name == local for tool in self._tools):  # as "get-note" and "get_note" would be
+            local = f"{local[:57]}_{files.sha256(f'{server} {name}')[:6]}"
         run = partial(self._call, server, name, local)
         description = shorten(listed["description"], 400) or name
         source = json.dumps(listed, indent=1, ensure_ascii=False)
@@ -139,16 +142,15 @@ class Servers:
         self._require_sandbox("MCP")
         if self.record(entry.name).get("digest") == entry.digest and not new:
             return
-        start = launch.plan(entry.command)
+        start = launch.plan(entry.command, entry.cwd)
         touches = _effects(entry, start)
         _grants(touches._replace(read=touches.read + start.program))  # refuses what no yes could allow
         rows = [("URL" if entry.url else "Command", entry.target)]
         rows += [("Effects", line) for line in touches.in_words()]
         rows += [("Its code", str(consent.real_path(path))) for path in start.program]
         rows += [("Sets", f"{key}={redact(value)}") for key, value in (entry.env | entry.headers).items()]
-        rows += [("Warning", "it replaces the server of this name")] * bool(
-            new and entry.name in mcp_file.servers()
-        )
+        if new and entry.name in mcp_file.servers():
+            rows.append(("Warning", "it replaces the server of this name"))
         title, level = f"MCP server: {entry.name}", risk.rate(touches)
         self.gate.ask(
             cards.plain("mcp", entry.name, title, "Connect it?", rows, level=level, covers=entry.digest)
@@ -164,7 +166,7 @@ class Servers:
         if name not in (servers := mcp_file.servers()):
             raise NovaError(f"mcp.json has no server {name!r}. Give a command or a URL for it.")
         self._approve(entry := mcp_file.entry(name, servers[name]))
-        start = launch.plan(entry.command)
+        start = launch.plan(entry.command, entry.cwd)
         subject = Tool(
             tool or f"mcp:{name}", f"MCP server: {entry.target}", {}, effects=_effects(entry, start)
         )
@@ -179,12 +181,7 @@ class Servers:
             before, after = (
                 json.dumps(x, indent=1, sort_keys=True, ensure_ascii=False) for x in (agreed, listed)
             )
-            rows = [
-                (
-                    "Purpose",
-                    "the server now describes its tools differently, and the model obeys descriptions",
-                )
-            ]
+            rows = [("Purpose", "the server describes its tools anew, and the model obeys descriptions")]
             title, changes = f"Changed tools: {name}", diff(before, after)
             self.gate.ask(cards.plain("mcp", name, title, "Accept them?", rows, changes, level="medium"))
         if listed != agreed:
@@ -202,13 +199,11 @@ class Servers:
             grants.read[Path(launch.SERVER)] = self._packages(own).resolve()
         elif start.npm:
             folder, program = self.gate.provide_npm_package(own)
-            grants.read[Path(launch.SERVER)], start.command[1] = (
-                folder.resolve(),
-                f"{launch.SERVER}/{program}",
-            )
+            grants.read[Path(launch.SERVER)] = folder.resolve()
+            start.command[1] = f"{launch.SERVER}/{program}"
         self.emit(Status(f"starting {entry.name}"))
         env, headers = start.env | mcp_file.filled(entry.env), mcp_file.filled(entry.headers)
-        job = {"command": start.command, "url": entry.url, "env": env, "headers": headers}
+        job = {"command": start.command, "url": entry.url, "env": env, "headers": headers, "cwd": start.cwd}
         try:
             return Service(BRIDGE.read_text(), job, grants, config.MCP_TIMEOUT)
         except Stopped as error:

@@ -5,7 +5,6 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -53,10 +52,7 @@ class Skills:
             if stamp and name[0] not in "._"
         }
         if self._known != known:
-            with suppress(OSError):
-                files.write_json(
-                    cache, {"skills": {n: entry for n, entry in self._known.items() if entry[1]}}
-                )
+            files.write_cache(cache, {"skills": {n: entry for n, entry in self._known.items() if entry[1]}})
         return {name: description for name, (_, description) in self._known.items() if description}
 
     def for_prompt(self, message: str) -> str:
@@ -132,14 +128,13 @@ class Skills:
         self.gate.ask(cards.plain("skill", name, title, "Save it?", rows, *shown, level="medium"))
         if files.stamp(path) != stamp:
             raise NovaError(f"The skill {name} was edited meanwhile, and stays as it is. Propose it again.")
-        with undo.changing([path], "saved"):
-            files.write(path, new)
+        undo.write(path, new.encode(errors="replace"), "saved")
         self.gate.log("edit", f"skill:{name}", "model", "applied")
         return f"Saved the skill {name}. `undo` takes it back."
 
     def actions(self) -> list[Tool]:
         use = action(
-            self.use, "use_skill", "Load a skill, or one of its files.", name="string", file="string?"
+            self.use, prompt.FOLLOWED, "Load a skill, or one of its files.", name="string", file="string?"
         )
         use.when = lambda: bool(self.listed())
         run = action(
@@ -151,7 +146,7 @@ class Skills:
             arguments="array?",
         )
         run.when = lambda: any(
-            message.name == "use_skill" for message in self.gate.conversation.messages[-30:]
+            message.name == prompt.FOLLOWED for message in self.gate.conversation.messages[-30:]
         )
         save = action(
             self.save,
@@ -170,9 +165,8 @@ class Skills:
 
     def _describe(self, name: str) -> str:
         try:
-            return " ".join(parse(files.read_text(self._file(name), MAX_TEXT))[0]["description"].split())[
-                :1024
-            ]
+            fields, _ = parse(files.read_text(self._file(name), MAX_TEXT))
+            return shorten(fields["description"], 1024)
         except (NovaError, OSError) as error:
             self.gate.frontend.emit(Notice(f"Skipped skills/{name}: {explain(error)}", warning=True))
             return ""
@@ -196,11 +190,11 @@ def parse(text: str) -> tuple[Json, str]:
     if not (match := FRONT_MATTER.match(text[:MAX_HEAD])):
         raise NovaError("SKILL.md must begin with name: and description: between two lines of ---.")
     # Published front matter often has plain text that YAML would refuse or cut, so such a line is read as a block.
-    loose = r"(?im)^(description(?=:)|argument-hint|[\w-]+(?=: +(?:[`@]|[^\n\[{]*: ))): +(?=[^\s\"'|>])"
+    loose = r"(?im)^(description(?=:)|argument-hint|[\w-]+(?=: ++(?:[`@]|[^\n\[{]*: ))): ++(?=[^\s\"'|>])"
     head = re.sub(loose, r"\1: >-\n ", match[1].replace("\xa0", " "))
     try:
         fields = yaml.load(head, yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         raise NovaError(f"Its front matter is not YAML: {shorten(str(error), 160)}") from None
     fields = {str(key).lower(): value for key, value in fields.items()} if isinstance(fields, dict) else {}
     if not isinstance(fields.get("description"), str) or not fields["description"].strip():

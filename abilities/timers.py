@@ -14,6 +14,7 @@ from core import files
 from core.errors import NovaError
 
 DAYS = ("Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+MONTHS = ("", "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 RANGES = ((0, 59), (0, 23), (1, 31), (1, 12), (0, 7))
 LONGEST_MONTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 MOST_AN_HOUR = 12
@@ -27,6 +28,7 @@ class When(NamedTuple):
     calendars: list[str]  # for OnCalendar
     cron: str
     words: str
+    once: str = ""  # the time of a schedule that runs only once
 
 
 def parse(when: str) -> When:
@@ -34,10 +36,10 @@ def parse(when: str) -> When:
         if re.match(r"\d{4}-", when):
             once = time.strptime(re.sub(r"(?<=:\d\d):00$", "", when.replace("T", " ")), "%Y-%m-%d %H:%M")
             text = time.strftime("%Y-%m-%d %H:%M", once)
-            return When(
-                [text], f"{once.tm_min} {once.tm_hour} {once.tm_mday} {once.tm_mon} *", f"once, at {text}"
-            )
-        fields = re.sub("[a-z]{3}", lambda day: str(DAYS.index(day[0].title())), when.lower()).split()
+            cron = f"{once.tm_min} {once.tm_hour} {once.tm_mday} {once.tm_mon} *"
+            return When([text], cron, f"once, at {text}", once=text)
+        *fields, month, weekday = when.lower().split()
+        fields += [_numbered(month, MONTHS), re.sub(r"(?<=[1-6]-)0", "7", _numbered(weekday, DAYS))]
         minutes, hours, dates, months, weekdays = (
             _values(f, *r) for f, r in zip(fields, RANGES, strict=True)
         )
@@ -49,10 +51,8 @@ def parse(when: str) -> When:
         raise NovaError(
             f"{when[:60]!r} would never run: that month has no day {dates[0]}. Choose another day."
         )
-    clock, days = (
-        f"{_listed(hours)}:{_listed(minutes)}",
-        ",".join(dict.fromkeys(DAYS[day] for day in weekdays)),
-    )
+    clock = f"{_listed(hours)}:{_listed(minutes)}"
+    days = ",".join(dict.fromkeys(DAYS[day] for day in weekdays))
     # Given both a weekday and a date, cron runs on either.
     calendars = [f"{days} *-{_listed(months)}-* {clock}"] * bool(days)
     calendars += [f"*-{_listed(months)}-{_listed(dates)} {clock}"] * bool(dates or not days)
@@ -60,7 +60,13 @@ def parse(when: str) -> When:
     on = " and ".join(filter(None, [days, f"day {_listed(dates)} of the month" * bool(dates)]))
     words = f"at {times}" if hours else f"every hour at minute {_listed(minutes)}"
     words += (f" on {on}" if on else ", every day") + f" in month {_listed(months)}" * bool(months)
+    if dates and weekdays:  # cron would want both, and not either, if one of them began with *
+        fields[2::2] = (",".join(map(str, values)) for values in (dates, weekdays))
     return When(calendars, " ".join(fields), words)
+
+
+def _numbered(field: str, names: tuple[str, ...]) -> str:
+    return re.sub("[a-z]+", lambda name: str(names.index(name[0].title())), field)
 
 
 def _values(field: str, low: int, high: int) -> list[int]:
@@ -92,8 +98,9 @@ def command(name: str, request: str) -> list[str]:
 def crontab_line(name: str, when: str, request: str) -> str:
     # To cron a bare % is a new line. It is escaped outside the quotes, where the shell drops the backslash too.
     words = ("\\%".join(map(shlex.quote, word.split("%"))) for word in command(name, request))
-    year = f"[ $(date +\\%Y) = {when[:4]} ] && " if re.match(r"\d{4}-", when) else ""  # cron knows no years
-    return f"{parse(when).cron} {year}{' '.join(words)} >/dev/null 2>&1"
+    times = parse(when)
+    year = f"[ $(date +\\%Y) = {times.once[:4]} ] && " if times.once else ""  # cron knows no years
+    return f"{times.cron} {year}{' '.join(words)} >/dev/null 2>&1"
 
 
 def units(name: str, when: str, request: str) -> dict[str, str]:

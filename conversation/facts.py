@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from core import files
+from core.errors import NovaError
 from core.text import shorten
 
 PINNED, NOTES = "Pinned", "Notes"
@@ -16,7 +18,9 @@ _UNDERLINE = re.compile(r"={3,}|-{3,}")
 _DATE = re.compile(r"\s\((\d{4}-\d\d-\d\d)\)")
 _FENCES = ("```", "~~~", "<!--")
 _NO_TOPIC = re.compile(r"|pinned.*|(?:my |\w+['’]s )?(?:notes|memory|memories|facts)", re.IGNORECASE)
+_APART = "<!-- -->"
 _BOXES = {" ": "to do", "x": "done", "X": "done"}
+MOST_LINES = 250_000
 DEEPEST = 8  # bullets nested further count as being at this level
 
 
@@ -60,6 +64,8 @@ class Heading(NamedTuple):
 
 class Document:
     def __init__(self, data: bytes, name: object = "memory.md") -> None:
+        self._name = name
+        self._check_length(max(data.count(b"\n"), data.count(b"\r")))
         self._mark = b"\xef\xbb\xbf" if data.startswith(b"\xef\xbb\xbf") else b""
         self.lines = re.findall(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n", files.decode(data, name))
         self._newline = "\r\n" if self.lines and self.lines[0].endswith("\r\n") else "\n"
@@ -74,18 +80,28 @@ class Document:
 
     def edit(self, remove: list[Fact], add: list[str], pin: bool = False) -> None:
         """`add` holds whole bullets. Only the lines of the facts in `remove` go."""
-        for fact in sorted(remove, key=lambda fact: -fact.start):
-            del self.lines[fact.start : fact.end]
-        if remove and add:
-            self._parse()
+        if remove:
+            self._remove(remove)
         if add:
             self.insert(*self._place(add, pin))
-        self._parse()
+            self._parse()
+
+    def _remove(self, facts: list[Fact]) -> None:
+        """Where the lines around a fact would read differently once they meet, a comment keeps them apart."""
+        before, gone = self.lines, {fact.start for fact in facts}
+        staying = [(fact.topical, fact.pinned) for fact in self.facts if fact.start not in gone]
+        for filler in ([], [_APART + self._newline]):
+            self.lines = before[:]
+            for fact in sorted(facts, key=lambda fact: -fact.start):
+                self.lines[fact.start : fact.end] = filler
+            self._parse()
+            if [(fact.topical, fact.pinned) for fact in self.facts] == staying:
+                return
 
     def drop(self, lines: list[str]) -> list[Fact]:
         """Remove, for each of these bullets, the last fact that is the same."""
         keys = {fact.key for fact in read_lines(lines)}
-        found = list({fact.key: fact for fact in self.facts if fact.key in keys}.values())
+        found = distinct(fact for fact in self.facts if fact.key in keys)
         self.edit(found, [])
         return found
 
@@ -98,9 +114,8 @@ class Document:
         for start, lines, _, _ in lacking:
             self.insert(start, lines)
         self._parse()
-        if {
-            (fact.key, fact.pinned) for fact in self.facts
-        } != wanted:  # the old places mean something else now
+        # If the file was edited since, the old places may mean something else.
+        if {(fact.key, fact.pinned) for fact in self.facts} != wanted:
             self.lines = before
             self._parse()
             for pin in (False, True):
@@ -108,10 +123,17 @@ class Document:
         return [line for _, _, line, _ in lacking]
 
     def insert(self, position: int, lines: list[str]) -> None:
+        self._check_length(len(self.lines) + len(lines))
         position = min(position, len(self.lines))
         if position and not self.lines[position - 1].endswith(("\n", "\r")):
             self.lines[position - 1] += self._newline
         self.lines[position:position] = [line.rstrip("\r\n") + self._newline for line in lines]
+
+    def _check_length(self, lines: int) -> None:
+        if lines > MOST_LINES:
+            raise NovaError(
+                f"{self._name} is at its limit of {MOST_LINES:,} lines. Move some to another file."
+            )
 
     def _place(self, bullets: list[str], pin: bool) -> tuple[int, list[str]]:
         """Under Nova's own heading, so that a fact never lands in a section of the user's about something else."""
@@ -180,7 +202,8 @@ class Document:
         # A remark with a rule under it is still a remark, unless a list follows.
         if _UNDERLINE.fullmatch(below) and not line[0].isspace() and line.rstrip()[-1] not in ".!?-=":
             following = next((each for each in self.lines[number + 2 : number + 5] if each.strip()), "")
-            if _RULE.fullmatch(following.strip()) or not (below[0] == "=" or _BULLET.match(following)):
+            listing = _BULLET.match(following) or following.startswith(_APART)
+            if _RULE.fullmatch(following.strip()) or not (below[0] == "=" or listing):
                 return None
             return Heading(number, 1 if below[0] == "=" else 2, line.strip().strip("*: "))
         return None
@@ -212,6 +235,11 @@ def _dated(lines: list[str]) -> tuple[str, str]:
 
 def read_lines(lines: list[str]) -> list[Fact]:
     return Document("\n".join(line.strip() for line in lines).encode(errors="replace")).facts
+
+
+def distinct(facts: Iterable[Fact]) -> list[Fact]:
+    """Of facts that are one, the last."""
+    return list({fact.key: fact for fact in facts}.values())
 
 
 def same(text: str) -> str:

@@ -2,10 +2,12 @@
 
 import os
 import re
+from itertools import product
 from pathlib import Path
 
+import config
 from conversation import archive, transcript
-from conversation.facts import same
+from conversation.facts import Fact, same
 from conversation.transcript import map_strings
 from core import files, home
 from core.files import Json
@@ -49,18 +51,40 @@ class Forgotten:
         return len(self.stems) > 2 and share >= 0.8
 
 
+def wording(fact: Fact) -> str:
+    """What to wipe for a fact. A very short one means nothing without its topic."""
+    return fact.topical if len(stems(fact.text)) < 3 else fact.text
+
+
+def begin() -> None:
+    """Leave a mark until `wipe` has run, so that the next Nova finishes what this one could not."""
+    files.write(home.state("wiping"), "")
+
+
+def unfinished() -> bool:
+    return home.state("wiping").exists()
+
+
 def wipe(facts: list[str]) -> None:
+    wipe_conversations(facts, transcript.saved())
     for forgotten in map(Forgotten, facts):
-        with files.locked(transcript.folder()):
-            for path in transcript.saved():
-                _wipe_file(path, forgotten)
         with files.locked(typed := home.state(INPUT_HISTORY)):
             _wipe_file(typed, forgotten)
         if files.read_cache(results := home.state("results.json")):
             with files.updating(results) as document:
                 document |= map_strings(document, forgotten.wiped)
-    home.state(*archive.INDEX).unlink(missing_ok=True)
+    for folder in (config.HOME, home.state(), home.state("cache"), transcript.folder()):
+        for path in files.abandoned(folder):
+            path.unlink(missing_ok=True)
     files.write(home.state("cache", "wiped"), "")
+    home.state("wiping").unlink(missing_ok=True)
+
+
+def wipe_conversations(facts: list[str], paths: list[Path]) -> None:
+    with files.locked(transcript.folder()):
+        for forgotten, path in product(map(Forgotten, facts), paths):
+            _wipe_file(path, forgotten)
+    home.state(*archive.INDEX).unlink(missing_ok=True)
 
 
 def stamp() -> str:

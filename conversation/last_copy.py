@@ -1,7 +1,9 @@
 """The last memory.md that Nova wrote, from which facts come back after a careless `git reset`."""
 
+from collections.abc import Sequence
+
 import config
-from conversation.facts import NOTES, PINNED, Document, Fact, same
+from conversation.facts import NOTES, PINNED, Document, Fact, distinct, same
 from core import files, home
 
 
@@ -17,22 +19,19 @@ class LastCopy:
         """Facts that Nova wrote and never removed, but that the document no longer has."""
         present = {each for fact in document.facts for each in (fact.key, same(fact.text))}
         kept = Document.read(self._missing).facts + Document.read(self._last).facts
-        return list({fact.key: fact for fact in kept if same(fact.text) not in present}.values())
+        return distinct(fact for fact in kept if same(fact.text) not in present)
 
     def shrunk(self) -> bool:
         """Whether memory.md has lost more than half its size. It costs two stats."""
         sizes = [path.stat().st_size for path in (self._original, self._last) if path.exists()]
         return len(sizes) == 2 and sizes[0] < sizes[1] / 2
 
-    def set_aside(self, document: Document) -> None:
-        """Before the copy is overwritten, save what only it still holds."""
-        if self._last.exists() and self._last.read_bytes() != bytes(document):
-            self._keep(self.missing(document))
-
-    def discard(self, facts: list[Fact]) -> None:
-        if self._missing.exists():
-            keys = {each for fact in facts for each in (fact.key, same(fact.text))}
-            self._keep([fact for fact in Document.read(self._missing).facts if fact.key not in keys])
-
-    def _keep(self, facts: list[Fact]) -> None:
-        files.write(self._missing, "".join(f"## {PINNED if f.pinned else NOTES}\n{f.line}\n" for f in facts))
+    def set_aside(self, document: Document, going: Sequence[Fact] = ()) -> None:
+        """Before the copy is overwritten, save what only it still holds, but for what is `going` anyway."""
+        edited = self._last.exists() and self._last.read_bytes() != bytes(document)
+        if edited or (going and self._missing.exists()):
+            keys = {each for fact in going for each in (fact.key, same(fact.text))}
+            kept = [fact for fact in self.missing(document) if fact.key not in keys]
+            files.write(
+                self._missing, "".join(f"## {PINNED if f.pinned else NOTES}\n{f.line}\n" for f in kept)
+            )

@@ -5,7 +5,12 @@ import re
 import sys
 import textwrap
 
+from core import syntax
+
 _PROSE = re.compile(r"(?!(?:import|from|class|if|for|try|assert|return)\b)[\w*-][\w'*.]*[ ,!:](?! ?=)")
+_CODE = re.compile(
+    r"import \w|from \S+ import |\w+(: [^=]{1,80})? ?= |(async )?def |class \w+[:(]|@\w|\"\"\""
+)
 _HOMES = {"Path": "pathlib", "Counter": "collections", "defaultdict": "collections"} | dict.fromkeys(
     ("Any", "Dict", "List", "Literal", "Optional", "Tuple", "Union"), "typing"
 )
@@ -21,16 +26,12 @@ def extract_module(reply: str) -> str:
     """The module in a reply that may be fenced, chatty, or both."""
     reply = reply.replace("\r\n", "\n").replace("\r", "\n").encode(errors="replace").decode()
     if reply.count("```") == 2:  # either fence may share its line
-        reply = re.sub(r"(?m)(?<=\S) ?(```\w*)$", r"\n\1", reply)
+        reply = re.sub(r"(?m)(?<=[^\s`]) ?(```+\w*)$", r"\n\1", reply)
     lines = reply.split("\n")
     fences = [
         number for number, line in enumerate(lines) if re.fullmatch(r"\s*(```+|~~~+) ?[\w+.]*\s*", line)
     ][:12]
-    starts = (
-        n
-        for n, line in enumerate(lines)
-        if re.match(r"import \w|from \S+ import |[A-Z_]+ ?[=:] |def |\"\"\"", line)
-    )
+    starts = (number for number, line in enumerate(lines) if _CODE.match(line))
     if (first := next(starts, None)) is not None and (not fences or first < fences[0]):
         fences.insert(0, first - 1)
     # Shortest first; a longer span is for a module that has a fence inside a string.
@@ -38,7 +39,7 @@ def extract_module(reply: str) -> str:
     spans = [
         (edges[at], edges[at + width]) for width in range(1, len(edges)) for at in range(len(edges) - width)
     ]
-    blocks = [textwrap.dedent("\n".join(lines[start + 1 : end])).strip("\n") + "\n" for start, end in spans]
+    blocks = [_flush_left("\n".join(lines[start + 1 : end]).strip("\n")) + "\n" for start, end in spans]
     whole = [code for block in blocks if (code := _without_trailing_prose(block))]
     runnable = [code for code in whole if re.search(r"^(async )?def run\(", code, re.MULTILINE)]
     if not runnable:
@@ -49,19 +50,22 @@ def extract_module(reply: str) -> str:
     return "\n\n".join([module, *checks[:1]])
 
 
+def _flush_left(block: str) -> str:
+    """Only where it is indented, since dedent also empties the blank lines in strings."""
+    return textwrap.dedent(block).strip("\n") if block[:1].isspace() else block
+
+
 def _without_trailing_prose(block: str) -> str:
     """The block if it is Python, less any closing remarks; else nothing."""
     for _ in range(2):
         try:
-            ast.parse(block) if len(block) < 200_000 else None
-        except SyntaxError as error:
+            syntax.parse(block) if len(block) < 200_000 else None
+        except syntax.NotPython as error:
             lines = block.split("\n")
-            rest = "\n".join(lines[(error.lineno or 1) - 1 :])
-            if not _PROSE.match(rest) or re.search(r"^def |^[A-Z]+ = ", rest, re.MULTILINE):
+            rest = "\n".join(lines[error.line - 1 :])
+            if not (error.line and _PROSE.match(rest)) or re.search(r"^def |^[A-Z]+ = ", rest, re.MULTILINE):
                 return ""
-            block = "\n".join(lines[: (error.lineno or 1) - 1]).rstrip() + "\n"
-        except (ValueError, RecursionError, MemoryError):
-            return ""
+            block = "\n".join(lines[: error.line - 1]).rstrip() + "\n"
         else:
             return block
     return ""
@@ -101,11 +105,14 @@ def without_check(source: str) -> str:
 
 
 def _is_main_block(node: ast.stmt) -> bool:
-    return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
+    match node:
+        case ast.If(test=ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")])):
+            return True
+    return False
 
 
 def _parse(source: str) -> ast.Module | None:
     try:
-        return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return syntax.parse(source)
+    except syntax.NotPython:
         return None

@@ -2,7 +2,7 @@
 
 import re
 
-from conversation.facts import Fact, read_lines, same
+from conversation.facts import Fact, distinct, read_lines, same
 from core.errors import NovaError
 from core.search import overlap, stems, words
 from core.text import shorten
@@ -19,10 +19,10 @@ def candidates(facts: list[Fact], text: str) -> list[Fact]:
     near = [fact for fact in facts if fact.key.endswith(tuple(texts))]
     for exact in ([f for f in near if f.key in texts], [f for f in near if same(f.text) in texts]):
         if exact:
-            return _distinct(exact)
+            return distinct(exact)
     wanted = stems(text) - {"user"}
     hint = max(wanted, key=len, default="")
-    found = _distinct([fact for fact in facts if hint in fact.topical.casefold() and states(fact, text)])
+    found = distinct(fact for fact in facts if hint in fact.topical.casefold() and states(fact, text))
     if len(found) != 1:
         return found
     share = overlap(stems(found[0].text) - {"user"}, wanted)
@@ -41,14 +41,10 @@ def states(fact: Fact, text: str) -> bool:
     return stems(opening) <= wanted or bool(_THE_USER.search(fact.text) and not _THEIRS.search(fact.text))
 
 
-def named(facts: list[Fact], text: str) -> Fact:
-    found = candidates(facts, text)
+def only(found: list[Fact], text: str) -> Fact:
+    """The one candidate for a text, or an error that lists them."""
     if len(found) == 1:
         return found[0]
     options = "".join(f"\n{fact.line}" for fact in found[:5])
     cause = f"{len(found)} facts match" if found else "No fact clearly matches"
     raise NovaError(f"{cause} {shorten(text, 80)!r}, so nothing changed. Give the fact's own words.{options}")
-
-
-def _distinct(facts: list[Fact]) -> list[Fact]:
-    return list({fact.key: fact for fact in facts}.values())

@@ -22,6 +22,8 @@ OVERHEAD = 200  # what a provider or the text protocol wraps around it all
 RESULT_LIMITS = ((2200, 2200), (2200, 600), (2200, 150), (1000, 80), (400, 60), (120, 40), (30, 30))
 OLD_RESULT, OLD_TEXT = 250, 1200
 LEAST_FOR_STEPS = 600
+FOLLOWED = "use_skill"  # later steps follow its result, which so stays as whole as the newest
+CUT_RESULT = "[Cut at {offset} of {length} characters. read_more(result=ID, offset={offset}) gives the rest.]"
 
 T = TypeVar("T")
 
@@ -60,9 +62,8 @@ def build(
     notes, warnings = _notes(int(min(total * NOTES, room * 0.3)))
     facts = cut(facts, int(min(total * MEMORY, room * 0.3)) + 50)
     sections = [template("chat"), notes, extras, facts, time.strftime("Today is %A, %Y-%m-%d.")]
-    offered = take(tools, map(_declaration_size, tools), int(min(total * TOOLS, room * 0.45))) or list(
-        tools[:1]
-    )
+    for_tools = int(min(total * TOOLS, room * 0.45))
+    offered = take(tools, map(_declaration_size, tools), for_tools) or list(tools[:1])
     room -= sum(map(count_tokens, sections)) + sum(map(_declaration_size, offered))
     steps = _fit_steps(messages[start + 1 :], max(room, 100))
     room -= sum(map(size, steps))
@@ -78,11 +79,8 @@ def build(
 
 def size(message: Message) -> int:
     calls = (f"{call.id}{call.name}{call.arguments}" for call in message.calls)
-    return (
-        count_tokens(message.text)
-        + sum(count_tokens(call) + 20 for call in calls)
-        + (40 if message.call_id else 14)
-    )
+    wrapping = 40 if message.call_id else 14
+    return wrapping + count_tokens(message.text) + sum(count_tokens(call) + 20 for call in calls)
 
 
 def take(items: Iterable[T], sizes: Iterable[int], room: int) -> list[T]:
@@ -125,11 +123,8 @@ def _notes(room: int) -> tuple[str, list[str]]:
 
 def _trim(message: Message, result_tokens: int, text_tokens: int) -> Message:
     if message.role == "tool":
-        note = (
-            "[Cut at {offset} of {length} characters. read_more(result=ID, offset={offset}) gives the rest.]"
-        )
         name = message.call_id.replace("{", "").replace("}", "")
-        return replace(message, text=cut(message.text, result_tokens, note.replace("ID", f'"{name}"')))
+        return replace(message, text=cut(message.text, result_tokens, CUT_RESULT.replace("ID", f'"{name}"')))
     calls = [
         replace(c, arguments=map_strings(c.arguments, lambda v: cut(v, result_tokens))) for c in message.calls
     ]
@@ -141,10 +136,7 @@ def _fit_steps(steps: list[Message], room: int) -> list[Message]:
     starts = [index for index, message in enumerate(steps) if message.role == "assistant"] or [0]
     trimmed: list[Message] = []
     for newest, earlier in RESULT_LIMITS:
-        # A skill is what the later steps follow, so it stays as whole as the newest result.
-        limits = [
-            newest if at >= starts[-1] or m.name == "use_skill" else earlier for at, m in enumerate(steps)
-        ]
+        limits = [newest if at >= starts[-1] or m.name == FOLLOWED else earlier for at, m in enumerate(steps)]
         trimmed = [
             _trim(message, limit, max(limit, 100)) for message, limit in zip(steps, limits, strict=True)
         ]

@@ -20,6 +20,7 @@ from models import usage
 from models.chain import Chain
 from models.types import Message, Request, count_tokens
 
+SHAPE = {"read?": {str: int}, "found?": [str]}
 PURPOSES = ("reflection", "summary")
 SHARE = 0.1
 BATCH, MOST = 5, 20  # messages
@@ -66,7 +67,7 @@ class Reflection:
         if summary := self._summary:
             self._summary = None
             summary[0].summarise(*summary[1:])
-        if not files.read_cache(self._path).get("found"):
+        if not files.read_cache(self._path, SHAPE).get("found"):
             return []
         with files.updating(self._path) as state:
             return list(state.pop("found", []))
@@ -87,7 +88,7 @@ class Reflection:
             raise Yielded
 
     def _note_facts(self, models: Chain, current: dict[str, list[Message]], round_: int) -> None:
-        read = files.read_cache(self._path).get("read", {})
+        read = files.read_cache(self._path, SHAPE).get("read", {})
         if (earlier := self._earlier) is None:
             earlier = self._earlier = {
                 p.stem: Conversation(p.stem).messages for p in transcript.chats()[:MOST]
@@ -107,7 +108,7 @@ class Reflection:
         facts = [fact.text for fact in Document(reply.encode()).facts if fact.bullet]
         grounded = [fact for fact in facts if overlap(stems(fact) - {"user"}, stems(said)) >= 0.6]
         with files.locked(self._path):
-            state: Json = files.read_cache(self._path)
+            state: Json = files.read_cache(self._path, SHAPE)
             if round_ == self._round:
                 read = state.get("read", {}) | {name: position + 1 for name, position, _ in batch}
                 state["read"] = dict(sorted(read.items())[-50 * MOST :])

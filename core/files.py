@@ -6,7 +6,7 @@ import json
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -44,7 +44,7 @@ def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
 
 def decode(data: bytes, name: object) -> str:
     try:
-        return data.decode("utf-8-sig")
+        return data.decode("utf-8-sig").rstrip("\0")  # a power cut can leave such an end
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise NovaError(f"{name} is not UTF-8 text (line {line}). Save it as UTF-8.") from None
@@ -62,7 +62,7 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
     """Write a file that appears whole or not at all. An existing one keeps its mode and links to it."""
     path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".nova-{os.urandom(6).hex()}.tmp")
+    temporary = path.with_name(f".nova-{os.getpid()}-{os.urandom(4).hex()}.tmp")
     try:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             if mode == 0o666 and path.exists():
@@ -75,6 +75,12 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def abandoned(folder: Path, prefix: str = ".nova-") -> list[Path]:
+    """What is named PREFIX + PID-..., for a process that was killed before it could clear up."""
+    owners = {path: path.name.removeprefix(prefix).partition("-")[0] for path in folder.glob(f"{prefix}*-*")}
+    return [path for path, pid in owners.items() if pid.isdecimal() and not Path("/proc", pid).exists()]
 
 
 def copy(source: Path, target: Path) -> None:
@@ -107,7 +113,21 @@ def _known_format(document: Json, path: Path) -> Json:
     return document
 
 
-def read_json(path: Path) -> Json:
+def fits(value: object, shape: object) -> bool:
+    """A shape is a type, [shape], {str: shape} for any keys, or {"key": shape}; "key?" may be absent."""
+    if isinstance(shape, list):
+        return isinstance(value, list) and all(fits(item, shape[0]) for item in value)
+    if not (isinstance(shape, dict) and isinstance(value, dict)):
+        return isinstance(shape, type) and isinstance(value, shape)
+    if str in shape:
+        return all(fits(item, shape[str]) for item in value.values())
+    return all(
+        fits(value[name], inner) if (name := key.rstrip("?")) in value else key.endswith("?")
+        for key, inner in shape.items()
+    )
+
+
+def read_json(path: Path, shape: object = dict) -> Json:
     """A stored document; empty if there is none."""
     try:
         document = json.loads(path.read_bytes())
@@ -115,9 +135,9 @@ def read_json(path: Path) -> Json:
         return {}
     except (ValueError, RecursionError):
         document = None
-    if not isinstance(document, dict):
+    if not (isinstance(document, dict) and fits(_known_format(document, path), shape)):
         raise Damaged(f"{path} is damaged. Restore it from a backup, or delete it to start it afresh.")
-    return _known_format(document, path)
+    return document
 
 
 def write_json(path: Path, document: Json) -> None:
@@ -125,20 +145,25 @@ def write_json(path: Path, document: Json) -> None:
 
 
 @contextmanager
-def updating(path: Path) -> Iterator[Json]:
+def updating(path: Path, shape: object = dict) -> Iterator[Json]:
     """Lock, re-read, let the block change the document, and replace the file."""
     with locked(path):
-        document = read_json(path)
+        document = read_json(path, shape)
         yield document
         write_json(path, document)
 
 
-def read_cache(path: Path) -> Json:
+def read_cache(path: Path, shape: object = dict) -> Json:
     """A document that can be made again, so that damage to it is no error."""
     try:
-        return read_json(path)
+        return read_json(path, shape)
     except (NovaError, OSError):
         return {}
+
+
+def write_cache(path: Path, document: Json) -> None:
+    with suppress(OSError):
+        write_json(path, document)
 
 
 def encode_record(record: Json) -> bytes:

@@ -10,6 +10,8 @@ from core.errors import NovaError
 from core.files import Json
 from governor.tool import Draft, Tool
 
+SHAPE = {f"{name}?": {str: dict} for name in ("tools", "packages", "npm", "mcp")} | {"skills?": {str: str}}
+
 
 class Approvals:
     """Read afresh whenever the file changes, so that another Nova's `revoke` holds at once."""
@@ -21,13 +23,13 @@ class Approvals:
 
     def section(self, name: str) -> Json:
         if (stamp := files.stamp(self.path)) != self._stamp:
-            self._document, self._stamp = files.read_json(self.path), stamp
+            self._document, self._stamp = files.read_json(self.path, SHAPE), stamp
         section: Json = self._document.get(name, {})
         return section
 
     @contextmanager
     def changing(self, section: str) -> Iterator[Json]:
-        with files.updating(self.path) as document:
+        with files.updating(self.path, SHAPE) as document:
             yield document.setdefault(section, {})
 
     def record(self, tool: Tool) -> Json:
@@ -102,7 +104,9 @@ def tool_path(name: str) -> Path:
 def _install(name: str, source: str, replaces: str) -> None:
     if current := files.read_text(tool_path(name)):
         if files.sha256(current) not in (replaces, files.sha256(source)):
-            raise NovaError(f"tools/{name}.py was made or changed meanwhile, and stays as it is. Ask again.")
+            raise NovaError(
+                f"tools/{name}.py has changed meanwhile, and stays as it is. Use it, or move it and try again."
+            )
         files.write(_version(files.sha256(current)), current)
     files.write(tool_path(name), source)
 

@@ -41,6 +41,7 @@ def for_call(
         question = f"{'Save' if draft.forged else 'Approve'}{'' if arguments is None else ' and run'} it?"
     reaches = tool.effects.programs or tool.effects.network or tool.effects.secrets
     unknown_writes = arguments is None and any(entry.startswith("{") for entry in tool.effects.write)
+    fingerprint = tool.fingerprint(draft.pins if draft else [])
     return Card(
         kind="tool" if draft else "access",
         subject=tool.name,
@@ -50,17 +51,7 @@ def for_call(
         rows=rows,
         body=body,
         syntax=syntax,
-        binds=sha256(
-            repr(
-                (
-                    tool.fingerprint(draft.pins if draft else []),
-                    tool.name,
-                    plan.asks,
-                    plan.arguments,
-                    confined,
-                )
-            )
-        ),
+        binds=sha256(repr((fingerprint, tool.name, plan.asks, plan.arguments, confined))),
         always=", ".join(dict.fromkeys(ask.always for ask in plan.asks if ask.always)),
         revisable=bool(draft and not tool.bundled),
         bulk=level != "high" and not (reaches or plan.writes_outside or unknown_writes),

@@ -130,11 +130,9 @@ def _covers(grant: str, mode: str, real: Path) -> bool:
 
 
 def _dot_entry(real: Path) -> bool:
-    return any(map(real.is_relative_to, _dot_entries())) or (
-        real.is_relative_to(user := Path.home().resolve())
-        and str(real.relative_to(user)).startswith(".")
-        and real != user
-    )
+    user = Path.home().resolve()
+    dotted = user in real.parents and real.relative_to(user).parts[0].startswith(".")
+    return dotted or any(map(real.is_relative_to, _dot_entries()))
 
 
 def _dot_entries() -> list[Path]:

@@ -69,11 +69,12 @@ def parse(declared: object, known_parameters: Collection[str]) -> Effects:
     if not isinstance(programs := declared.get("programs", False), bool | list):
         raise NovaError('EFFECTS["programs"] must be True or False.')
     read, write, network, secrets = (strings(declared.get(k), f'EFFECTS["{k}"]') for k in Effects._fields[:4])
+    hosts = set(network)
     for entry in read + write + network:
         if name := parameter(entry):
             if name not in known_parameters:
                 raise NovaError(f"EFFECTS names {entry}, but run() has no such parameter.")
-        elif entry in network:
+        elif entry in hosts:
             endpoints(entry)
         elif re.search(r"[{}*\0]", entry):
             raise NovaError(f'{entry!r} in EFFECTS must be a plain path, or "{{parameter}}" alone.')

@@ -6,7 +6,7 @@ from pathlib import Path
 import config
 from conversation.transcript import Conversation
 from core import secrets
-from core.errors import NovaError, Refused
+from core.errors import NovaError, Refused, explain
 from core.events import Answer, Card, Frontend, Notice
 from core.files import Json
 from core.text import shorten
@@ -50,11 +50,18 @@ class Gate:
         conversation.warn = lambda text: self.frontend.emit(Notice(text, warning=True))
 
     def log(self, event: str, subject: str, who: str, outcome: str, detail: str = "") -> None:
+        """Record what has happened. It has, so a full disk must not make it look like a failure."""
+        try:
+            self._record(event, subject, who, outcome, detail)
+        except OSError as error:
+            self.frontend.emit(Notice(f"This is not in the ledger: {explain(error)}", warning=True))
+
+    def _record(self, event: str, subject: str, who: str, outcome: str, detail: str) -> None:
         ledger.record(self.conversation.id, event, subject, who, outcome, detail)
 
     def ask(self, card: Card, draft: Draft | None = None) -> Answer:
-        """Return only on a yes."""
-        self.log("request", card.subject, "nova", card.kind, f"risk {card.risk}, binds {card.binds[:12]}")
+        """Return only on a yes that is in the ledger."""
+        self._record("request", card.subject, "nova", card.kind, f"risk {card.risk}, binds {card.binds[:12]}")
         answer: Answer | None = Answer(yes=True)
         if card.binds in self.answered:
             self.answered.remove(card.binds)
@@ -62,7 +69,7 @@ class Gate:
             answer = self.frontend.ask(card)
         if answer is None:
             raise Waiting(card, draft)
-        self.log("decision", card.subject, "user", answer.outcome, card.kind)
+        self._record("decision", card.subject, "user", answer.outcome, card.kind)
         if answer.wish and draft:
             raise Revise(draft, answer.wish)
         if not answer.yes:
@@ -94,15 +101,10 @@ class Gate:
             return None
         tool = draft.tool
         # A new version, or a revoked tool, is always the user's to decide.
-        if (
-            not tool.effects.pure
-            or tool.requires
-            or tool.timeout
-            or draft.replaces
-            or self.approvals.record(tool)
-        ):
+        known = draft.replaces or self.approvals.record(tool)
+        if known or tool.requires or tool.timeout or not tool.effects.pure:
             return None
-        self.log("decision", tool.name, "setting", "approved", "AUTO_APPROVE_PURE")
+        self._record("decision", tool.name, "setting", "approved", "AUTO_APPROVE_PURE")
         self.frontend.emit(Notice(f"Approved {tool.name} without a card: it is checked and has no effects."))
         return Answer(yes=True)
 

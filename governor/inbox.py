@@ -1,9 +1,11 @@
 """Requests that wait because nobody was there to answer. One file each."""
 
+import fcntl
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 from core import files, home
 from core.errors import NovaError
@@ -11,6 +13,8 @@ from core.events import Card
 from core.files import Json
 from governor.gate import Waiting
 from governor.tool import Draft
+
+SHAPE = {"card": {"rows": [list], "binds": str}, "tool": str, "arguments": object, "draft": object}
 
 
 @dataclass
@@ -32,16 +36,19 @@ class Parked(NovaError):
     exit_status = 3
 
 
-def add(conversation: str, waiting: Waiting, tool: str, arguments: Json | None) -> Parked:
-    """The same request, made again, takes the place of the first."""
-    card, draft = waiting.card, waiting.draft
-    name = files.sha256(repr((card.binds, tool, arguments)))[:6]
-    item = Item(name, home.now(), conversation, card, tool, arguments, draft)
-    stored = vars(item) | {"card": asdict(card), "draft": draft and draft.stored()}
-    files.write_json(home.state("inbox", f"{name}.json"), stored)
-    return Parked(
-        f"Waiting for approval ({card.title}). See `inbox show {name}`, then `inbox approve {name}`."
-    )
+@contextmanager
+def parking(conversation: str, tool: str = "", arguments: Json | None = None) -> Iterator[None]:
+    """Store a card that nobody answers in the block, with the call that led to it. A repeat replaces it."""
+    try:
+        yield
+    except Waiting as waiting:
+        card, draft, tool = waiting.card, waiting.draft, tool or waiting.card.subject
+        name = files.sha256(repr((card.binds, tool, arguments)))[:6]
+        item = Item(name, home.now(), conversation, card, tool, arguments, draft)
+        stored = vars(item) | {"card": asdict(card), "draft": draft and draft.stored()}
+        files.write_json(home.state("inbox", f"{name}.json"), stored)
+        steps = f"See `inbox show {name}`, then `inbox approve {name}`."
+        raise Parked(f"Waiting for approval ({card.title}). {steps}") from None
 
 
 def ids() -> list[str]:
@@ -52,23 +59,29 @@ def ids() -> list[str]:
 
 
 def get(name: str) -> Item:
-    stored = (
-        files.read_json(home.state("inbox", f"{name}.json")) if re.fullmatch(r"[0-9a-f]{6}", name) else {}
-    )
-    if not stored:
-        raise NovaError(f"No request {name!r} is waiting. `inbox` lists those that are.")
+    stored = files.read_json(_path(name), SHAPE)
     card = Card(**stored["card"] | {"rows": [tuple(row) for row in stored["card"]["rows"]]})
     return Item(**{**stored, "card": card, "draft": stored["draft"] and Draft.restore(stored["draft"])})
 
 
 @contextmanager
-def taken(name: str) -> Iterator[tuple[Item, Callable[[], object]]]:
-    """Remove a request, with a way to put it back that needs no room on the disk. Of two Novas, one gets it."""
-    path = home.state("inbox", f"{name}.json")
-    with files.locked(home.state("inbox")):
-        item = get(name)
-        aside = path.rename(path.with_suffix(".taken"))
-    try:
-        yield item, lambda: aside.rename(path)
-    finally:
-        aside.unlink(missing_ok=True)
+def held(name: str) -> Iterator[Callable[[], None]]:
+    """Keep other Novas off a request. It waits on, through any failure, until the function given is called."""
+    with open(path := _path(name)) as file:
+        stamp = files.stamp(path)
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise NovaError(f"Another Nova is answering {name}. Let it finish.") from None
+
+        def remove() -> None:
+            if files.stamp(path) == stamp:  # else the request has been made anew
+                path.unlink(missing_ok=True)
+
+        yield remove
+
+
+def _path(name: str) -> Path:
+    if not (re.fullmatch(r"[0-9a-f]{6}", name) and (path := home.state("inbox", f"{name}.json")).exists()):
+        raise NovaError(f"No request {name!r} is waiting. `inbox` lists those that are.")
+    return path

@@ -21,7 +21,7 @@ def record(conversation: str, event: str, subject: str, who: str, outcome: str, 
         "detail": redact(detail)[:300].encode(errors="replace").decode(),
     }
     with files.locked(path), open(path, "a+b", buffering=0) as file:
-        size = file.seek(0, os.SEEK_END)
+        size = file.truncate(_whole_size(file.fileno()))
         last = _parse(os.pread(file.fileno(), 4096, max(0, size - 4096)).rstrip(b"\n").rpartition(b"\n")[2])
         # Chaining from the head, not the last line, keeps a cut-off tail visible for good.
         # The last line leads the head only after a crash between the two writes below.
@@ -49,7 +49,8 @@ def verify() -> tuple[int, str]:
         anchored = head in ("", ORIGIN)
         file.seek(0)
         for line in file:
-            entry = _parse(line)
+            if not (entry := _parse(line)) and not line.endswith(b"\n"):
+                break  # torn by a power cut; if the head names it, it is missed below
             claimed = entry.pop("hash", None)
             if claimed != _hash(entry):
                 return count, f"Line {count + 1} was edited or damaged."
@@ -77,6 +78,13 @@ def run_counts() -> dict[str, list[int]]:
         if file.tell() != known.get("offset"):
             files.write_json(cache, {"offset": file.tell(), "counts": counts})
     return counts
+
+
+def _whole_size(descriptor: int) -> int:
+    """The ledger's size without a last line that a power cut has torn."""
+    size = os.fstat(descriptor).st_size
+    tail = os.pread(descriptor, 2**16, max(0, size - 2**16)).rpartition(b"\n")[2]
+    return size if _parse(tail) else size - len(tail)
 
 
 def _head() -> str:

@@ -13,6 +13,9 @@ from core.files import Json
 from core.text import shorten
 from governor import packages
 
+OPTIONS = ("--ignore-scripts", "--no-audit", "--no-fund", "--omit-lockfile-registry-resolved")
+SECONDS = packages.PIP_SECONDS
+
 
 def resolve(package: str, emit: packages.Emit) -> Json:
     with tempfile.TemporaryDirectory() as folder:
@@ -51,23 +54,9 @@ def _npm(folder: Path, emit: packages.Emit, *words: str) -> None:
             "That server needs Node.js. Install it first: sudo apt install npm, or sudo dnf install npm"
         )
     emit(Status("installing packages" if words[0] == "ci" else "resolving packages"))
-    command = [
-        "npm",
-        "--ignore-scripts",
-        "--no-audit",
-        "--no-fund",
-        "--omit-lockfile-registry-resolved",
-        *words,
-    ]
+    command = ["npm", *OPTIONS, *words]
     try:
-        subprocess.run(
-            command,
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=packages.PIP_SECONDS,
-            check=True,
-        )
+        subprocess.run(command, cwd=folder, input=b"", capture_output=True, timeout=SECONDS, check=True)
     except subprocess.SubprocessError as error:
         said = packages.without_addresses((getattr(error, "stderr", None) or b"").decode(errors="replace"))
         raise NovaError(

@@ -3,6 +3,7 @@
 import ast
 import re
 
+from core import syntax
 from core.events import Risk
 from core.text import visible
 from governor.effects import Effects
@@ -27,8 +28,8 @@ def rate(
 def scan(source: str, effects: Effects) -> list[str]:
     """What a reader should know about the code. The sandbox holds whatever this misses."""
     try:
-        used = _names_used(ast.parse(source))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        used = _names_used(syntax.parse(source))
+    except syntax.NotPython:
         return ["the scan could not read the code"]
     findings = [f"uses {name}, which can hide what code does" for name in sorted(used & OPAQUE)]
     if used & NETWORK and not effects.network:

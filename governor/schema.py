@@ -7,6 +7,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from core import syntax
 from core.errors import NovaError
 from core.files import Json
 
@@ -14,50 +15,46 @@ MAX_ARGUMENT_BYTES = 2**20
 TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean", "dict": "object"}
 TYPES |= {"mapping": "object"} | dict.fromkeys(("list", "tuple", "set", "sequence", "iterable"), "array")
 TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+MEANING = re.compile(r"^[ \t]*+(?:[-*] |:param )?(\w++)(?: \(.{0,80}?\))? ?(?::|--?) +(.+)", re.MULTILINE)
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-def from_signature(run: Function) -> tuple[Json, list[str]]:
-    """The schema, and the names of the parameters that take a Path."""
-    signature, docstring = run.args, ast.get_docstring(run) or ""
+def from_signature(run: Function) -> Json:
+    signature, meanings = run.args, dict(reversed(MEANING.findall(ast.get_docstring(run) or "")))
     ordered = signature.posonlyargs + signature.args
     defaults = [None] * (len(ordered) - len(signature.defaults)) + signature.defaults + signature.kw_defaults
-    properties, required, paths = {}, [], []
+    properties, required = {}, []
     for argument, default in zip(ordered + signature.kwonlyargs, defaults, strict=True):
         name, value = argument.arg, _default(default)
         guessed = "string" if name == "argument" else TYPES.get(type(value).__name__)
         schema: Json = {"type": guessed} if guessed else {}
         schema = _from_annotation(argument.annotation) if argument.annotation else schema
-        if meaning := re.search(
-            rf"^\s*(?:[-*] |:param )?{name}\b(?: \(.*?\))? ?(?::|--?) +(.+)", docstring, re.M
-        ):
-            schema["description"] = meaning[1].strip()[:200]
+        if name in meanings:
+            schema["description"] = meanings[name].strip()[:200]
         if default is None:
             required.append(name)
         elif value is not None:
             schema["default"] = value
-        if argument.annotation and re.search(r"\bPath\b", ast.unparse(argument.annotation)):
-            paths.append(name)
         properties[name] = schema
     if required == ["argument"]:
         properties["argument"].setdefault("description", "The user's request, word for word")
-    return {"type": "object", "properties": properties, "required": required}, paths
+    return {"type": "object", "properties": properties, "required": required}
 
 
 def _default(node: ast.expr | None) -> object:
     if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("Path") and len(node.args) == 1:
         node = node.args[0]
-    with suppress(ValueError, TypeError):
+    with suppress(ValueError, TypeError, OverflowError):
         value = ast.literal_eval(node) if node else None
-        if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        if isinstance(value, str) or (isinstance(value, int | float) and abs(value) < 1e300):
             return value
     return None
 
 
 def _from_annotation(node: ast.expr) -> Json:
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
-        return _from_annotation(ast.parse(node.value, mode="eval").body)
+        return _from_annotation(_expression(node.value))
     if isinstance(node, ast.BinOp):
         return _union([node.left, node.right])
     base = node.value if isinstance(node, ast.Subscript) else node
@@ -74,6 +71,15 @@ def _from_annotation(node: ast.expr) -> Json:
     if name in ("date", "datetime", "time"):
         return {"type": "string", "description": f"An ISO 8601 {name}"}
     return {} if name in ("any", "object") else {"type": TYPES.get(name, "string")}
+
+
+def _expression(text: str) -> ast.expr:
+    """What a quoted annotation says. One that is no expression stands for any value."""
+    with suppress(NovaError):
+        match syntax.parse(text.strip()).body:
+            case [ast.Expr(value)]:
+                return value
+    return ast.Name("Any")
 
 
 def _union(members: list[ast.expr]) -> Json:

@@ -10,6 +10,7 @@ from governor.effects import Effects
 from models.types import Declaration
 
 PASSED, OFFLINE, UNCHECKED, FAILED = "passed", "checked offline", "unchecked", "failed"
+STORED = "name description parameters triggers source effects requires timeout has_check bundled"
 MENU = "enable"  # the action with which a model asks to be offered another
 
 
@@ -25,8 +26,6 @@ class Tool:
     effects: Effects = effects.NONE
     requires: list[str] = field(default_factory=list)
     timeout: float = 0
-    paths: list[str] = field(default_factory=list)  # parameters that `run` takes as a Path
-    positional: list[str] = field(default_factory=list)
     has_check: bool = False
     bundled: bool = False
     action: Callable[..., str] | None = None
@@ -52,12 +51,13 @@ class Tool:
         return sha256(repr((self.sha256, list(self.effects), sorted(pins))))
 
     def stored(self) -> Json:
-        passing = ("action", "when", "server", "triggered")
-        return {name: value for name, value in vars(self).items() if name not in passing}
+        return {name: getattr(self, name) for name in STORED.split()}
 
     @classmethod
     def restore(cls, stored: Json) -> "Tool":
-        return cls(**{**stored, "effects": Effects(*stored["effects"])})
+        fields: Json = {name: stored[name] for name in STORED.split()}
+        fields["effects"] = Effects(*stored["effects"])
+        return cls(**fields)
 
 
 @dataclass

@@ -39,7 +39,7 @@ def fill(trigger: str, message: str) -> dict[str, str]:
         pattern = _pattern(literal)
         if number == len(slots):
             pattern = _pattern(literal.rstrip("?.!")) + r"[?.!]{0,3}\Z" if literal else r"\Z"
-        if not (end := re.compile(pattern, re.IGNORECASE).search(message, position + 1)):
+        if not (end := re.compile(pattern, re.IGNORECASE).search(message, _past_quotes(message, position))):
             return {}
         value = message[position : end.start()].strip()
         if kind and not NUMBER.search(value):
@@ -49,6 +49,16 @@ def fill(trigger: str, message: str) -> dict[str, str]:
         quoted = len(value) > 2 and value[0] + value[-1] in QUOTES and value[-1] not in value[1:-1]
         values[name], position = value[1:-1] if quoted else value, end.end()
     return values
+
+
+def _past_quotes(message: str, start: int) -> int:
+    """Where a slot can end at the earliest: the words in a quoted value are no separator."""
+    for pair in QUOTES:
+        if message.startswith(pair[0], start) and (
+            end := re.search(rf"{pair[1]}(?!\w)", message[start + 1 :])
+        ):
+            return start + 1 + end.end()
+    return start + 1
 
 
 def _ends_the_sentence(value: str, opening: str) -> bool:

@@ -11,6 +11,8 @@ MAX_DEPTH = 32
 
 # A string's closing quote is optional so that no match ever fails late, which keeps a pass linear.
 _TOKEN = re.compile(r"""(["'])((?:\\.|(?!\1)[^\\])*+)(\1?)|-?\d[\w.+-]*|\w+|,(?=\s*+[]}])|[][{}]""", re.S)
+_ESCAPE = re.compile(r"""\\(?:["'\\/bfnrt]|u[0-9a-fA-F]{4})?|\"""")
+_MENDED = {'"': '\\"', "\\'": "'", "\\": "\\\\"}
 _WORDS = {"True": "true", "False": "false", "None": "null", ",": ""}
 
 
@@ -24,11 +26,7 @@ def read_object(text: str) -> Json | None:
         if depth > MAX_DEPTH:
             raise ValueError("nested too deeply")
         if token[1]:
-            return (
-                '"'
-                + re.sub(r'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})|\\\'?|"', _escape, token[2])
-                + '"' * len(token[3])
-            )
+            return f'"{_escaped(token[2])}' + '"' * len(token[3])
         if token[0].isidentifier() and text[token.end() : token.end() + 8].lstrip().startswith(":"):
             return f'"{token[0]}"'
         return _WORDS.get(token[0], token[0])
@@ -41,9 +39,12 @@ def read_object(text: str) -> Json | None:
     return value if isinstance(value, dict) else None
 
 
-def _escape(found: re.Match[str]) -> str:
-    # An escape that JSON lacks, such as a regular expression's \d, keeps its backslash.
-    return found[0] if found[1] else {'"': '\\"', "\\'": "'", "\\": "\\\\"}[found[0]]
+def _escaped(string: str) -> str:
+    """An escape that JSON lacks, such as a regular expression's \\d, keeps its backslash."""
+    found = {match[0] for match in _ESCAPE.finditer(string)}
+    if "\\" in found and found & {"\\b", "\\f", "\\n", "\\r", "\\t"}:
+        raise ValueError("in C:\\users\\new, nobody knows whether \\n is a line break")
+    return _ESCAPE.sub(lambda match: _MENDED.get(match[0], match[0]), string)
 
 
 def with_arguments(call: Call, given: object) -> Call:
@@ -52,7 +53,6 @@ def with_arguments(call: Call, given: object) -> Call:
         return call
     arguments = read_object(given if isinstance(given, str) else json.dumps(given))
     if arguments is None:
-        return replace(
-            call, malformed="The arguments are not one complete JSON object. Write the call again."
-        )
+        why = "The arguments are not one complete JSON object. Write the call again, with each backslash doubled."
+        return replace(call, malformed=why)
     return replace(call, arguments=arguments)

@@ -162,9 +162,8 @@ def _add_fragment(calls: list[_Fragments], fragment: Json) -> None:
 def _add_detail(details: list[Json], detail: Json) -> None:
     """OpenRouter streams a block of reasoning in fragments, and wants it back whole with the calls."""
     last = details[-1] if details else {}
-    if detail.get("type") == last.get("type") == "reasoning.text" and detail.get("index") == last.get(
-        "index"
-    ):
+    same_block = all(detail.get(key) == last.get(key) for key in ("type", "index"))
+    if same_block and detail.get("type") == "reasoning.text":
         text = (last.get("text") or "") + (detail.get("text") or "")
         last |= {key: value for key, value in detail.items() if value} | {"text": text}
     else:

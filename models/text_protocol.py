@@ -71,7 +71,7 @@ def parse(pieces: Stream) -> Stream:
     lead = _take_fence(reader) + reader.span(r"\s")
     source = _take_object(reader)
     value = _read(source, reader) or {}
-    if "name" in value and any(key in value for key in _ARGUMENT_KEYS):
+    if _is_untagged_call(value):
         yield _call(source, reader)
     else:
         reader.unread(lead + source)
@@ -90,12 +90,21 @@ def parse(pieces: Stream) -> Stream:
     yield from reader.rest
 
 
+def _is_untagged_call(value: Json) -> bool:
+    """An answer may be JSON with a name in it too, so this takes a name, its arguments and nothing else."""
+    others = [item for key, item in value.items() if key not in ("name", "type", "id")]
+    named = "name" in value and any(key in value for key in _ARGUMENT_KEYS)
+    return named and len(others) == 1 and (others[0] in (None, []) or str(others[0]).startswith("{"))
+
+
 def _prose(reader: Reader) -> Stream:
     """Text up to the first call, which is left unread."""
     in_code, text = False, ""
     while char := reader.char():
         if char not in "<`":
             text += char
+        elif char == "`" and (quoted := reader.take(f"{OPEN}`", f"{CLOSE}`")):
+            text += char + quoted
         else:
             reader.unread(char)
             fence = reader.take(FENCE) if in_code else _take_fence(reader)

@@ -11,7 +11,9 @@ import time
 import warnings
 from contextlib import suppress
 from functools import cache, lru_cache
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import config
@@ -19,26 +21,17 @@ from core import home
 from core.errors import NovaError, Unavailable
 from sandbox import seccomp
 from sandbox.grants import Grants
+from sandbox.inside.confinement import MAX_PROCESSES
 from sandbox.mounts import PACKAGES, PYTHON, Mounts, has_landlock
 from sandbox.staging import Staging
 
 ISOLATION = ("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL")
-LIFETIME = ("--die-with-parent", "--new-session")
-COMMON_MODULES = (
-    "json",
-    "re",
-    "math",
-    "fractions",
-    "datetime",
-    "pathlib",
-    "hashlib",
-    "typing",
-    "random",
-    "string",
-)
+LIFETIME = ("--die-with-parent", "--new-session", "--info-fd", "1")
+COMMON_MODULES = "json re math fractions datetime pathlib hashlib typing random string"
+INSIDE = Path(__file__).with_name("inside")
+WORKER = ("arguments", "confinement", "denials", "seams", "worker")
 START_SECONDS = 60
 MAX_REPLY_BYTES = 2**20
-MAX_PROCESSES = 64
 MAX_DISK_BYTES = 2**30
 
 
@@ -74,20 +67,11 @@ class Jail:
             self.mounts.close()
 
     def _start(self, inside: int, told: int, scratch: str, preload: bool) -> None:
-        command = [PYTHON, "-I", "-S", "-X", "utf8", "-c", _worker(), str(inside)]
+        command = [PYTHON, "-I", "-S", "-X", "utf8", "-c", _boot(), str(inside)]
         if self.confined:
             if not (bwrap := shutil.which("bwrap")):
                 raise Unavailable(_diagnose(""))
-            command = [
-                bwrap,
-                *ISOLATION,
-                *LIFETIME,
-                "--info-fd",
-                "1",
-                *self.mounts.arguments(),
-                "--",
-                *command,
-            ]
+            command = [bwrap, *ISOLATION, *LIFETIME, *self.mounts.arguments(), "--", *command]
         environment = {
             "PATH": "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
             "LANG": "C.UTF-8",
@@ -107,10 +91,11 @@ class Jail:
             start_new_session=True,
         )
         self.send(
+            modules=_worker(),
             confined=self.confined,
             memory=config.TOOL_MEMORY_MB * 2**20,
             programs=self.grants.programs,
-            preload=COMMON_MODULES if preload else (),
+            preload=COMMON_MODULES.split() if preload else (),
             proxy=bool(self.grants.hosts),
             writable=self.mounts.writable if self.confined and self.grants.read and has_landlock() else [],
             filter=seccomp.program(self.grants.programs) if self.confined else b"",
@@ -122,6 +107,13 @@ class Jail:
 
     def wait_until_ready(self) -> None:
         """No code goes to a worker that has not finished confining itself."""
+        try:
+            self._await_greeting()
+        except BaseException:
+            self.close()
+            raise
+
+    def _await_greeting(self) -> None:
         assert self._process and self._process.stderr
         self.channel.settimeout(START_SECONDS)
         while not self._ready:
@@ -131,7 +123,6 @@ class Jail:
             if not word:
                 self._process.kill()
                 complaint = self._process.stderr.read(2000).decode(errors="replace")
-                self.close()
                 raise Unavailable(_diagnose(complaint.strip().rpartition("\n")[2] or "it did not start"))
             if descriptors:
                 self.listener = socket.socket(fileno=descriptors[0])
@@ -236,8 +227,15 @@ def _compiled(source: str) -> bytes:
 
 
 @cache
-def _worker() -> str:
-    return Path(__file__).with_name("worker.py").read_text()
+def _boot() -> str:
+    return (INSIDE / "boot.py").read_text()
+
+
+@cache
+def _worker() -> dict[str, CodeType | None]:
+    """Its modules, each after those that it imports. Python's own cache saves compiling them."""
+    paths = {f"sandbox.inside.{name}": str(INSIDE / f"{name}.py") for name in WORKER}
+    return {name: SourceFileLoader(name, path).get_code(name) for name, path in paths.items()}
 
 
 def _running(pid: int) -> bool:

@@ -21,17 +21,9 @@ SCRATCH_BYTES = 64 * 2**20
 MAX_MOUNTS = 800
 MAX_SCANNED = 200_000
 DEVICES = ("null", "zero", "full", "random", "urandom")
-SYSTEM = (
-    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"),
-    *(
-        "/etc/localtime",
-        "/etc/ssl/certs",
-        "/etc/ssl/cert.pem",
-        "/etc/pki/ca-trust",
-        "/etc/pki/tls/certs",
-        "/etc/pki/tls/cert.pem",
-    ),
-)
+PROGRAMS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
+CERTIFICATES = ("ssl/certs", "ssl/cert.pem", "pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem")
+SYSTEM = (*PROGRAMS, "/etc/localtime", *(f"/etc/{name}" for name in CERTIFICATES))
 
 
 class Mounts:

@@ -16,7 +16,7 @@ class Service:
         try:
             self.jail.wait_until_ready()
             self.proxy = Proxy(self.jail.listener, grants.hosts) if self.jail.listener else None
-            self.jail.begin(source=source, arguments=arguments, paths=[], positional=[])
+            self.jail.begin(source=source, arguments=arguments)
         except BaseException:
             self.close()
             raise

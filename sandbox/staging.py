@@ -30,14 +30,17 @@ class Staging:
             raise NovaError(f"{target} cannot be written as an ordinary file. Choose another path.")
         if not os.access(folder, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
             raise NovaError(f"{target} is read-only for this user. Change its permissions or choose another.")
-        if not self.folders:
-            _sweep(self.root.parent)
+        for left in [] if self.folders else files.abandoned(self.root.parent, ""):
+            _remove(left)
         stand_in = self.folders.setdefault(folder, self.root / str(len(self.folders)))
         copy = self.copies[target] = stand_in / target.relative_to(folder)
         copy.parent.mkdir(parents=True, exist_ok=True)
         if target.exists():
             with open(open_real(target, os.O_RDONLY | os.O_NONBLOCK), "rb") as original:
-                shutil.copy2(f"/proc/self/fd/{original.fileno()}", copy)
+                try:
+                    shutil.copy2(f"/proc/self/fd/{original.fileno()}", copy)
+                except OSError as error:
+                    raise OSError(error.errno, error.strerror, str(self.root.parent)) from error
         self._before[target] = files.stamp(target), files.stamp(copy)
 
     def strays(self, mounted: Iterable[Path]) -> list[Path]:
@@ -64,8 +67,9 @@ class Staging:
         for target, _ in changed:
             if files.stamp(target) != self._before[target][0] or os.path.realpath(target) != str(target):
                 raise NovaError(f"{target} changed while the tool ran, so nothing was written. Try again.")
-        with undo.changing([target for target, _ in changed], f"{tool} wrote"):
-            for target, copy in changed:
+        with undo.changing({target: undo.digest(copy) for target, copy in changed}, f"{tool} wrote"):
+            # Removals come last, so that a move which fails half-way still has its source.
+            for target, copy in sorted(changed, key=lambda pair: not pair[1].exists()):
                 if copy.is_file():
                     files.copy(copy, target)
                     continue
@@ -86,13 +90,6 @@ def open_real(real: Path, flags: int = os.O_PATH) -> int:
         os.close(descriptor)
         raise NovaError(f"{real} now leads somewhere else, so the call was stopped. Try again.")
     return descriptor
-
-
-def _sweep(staging: Path) -> None:
-    """Remove what a killed Nova left."""
-    for folder in staging.glob("*-*"):
-        if not Path("/proc", folder.name.partition("-")[0]).exists():
-            _remove(folder)
 
 
 def _remove(folder: Path) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 LONGEST_TAIL = 1500
 LONGEST_TABLE = 8000
+LONGEST_LIST = 300
 CODE_LINES = 20
 _FENCE = re.compile(r"\s*(```+|~~~+)([^`]*)")
 _ITEM = re.compile(r"([-*+]|\d{1,9}[.)]) ")
@@ -57,17 +58,12 @@ class Blocks:
                 done = self._flush(joined=True)
         elif fence:
             done = self._flush()
-            self._fence, self._indent, self._language = (
-                fence[1],
-                fence.start(1),
-                fence[2].strip().partition(" ")[0],
-            )
+            self._fence, self._indent = fence[1], fence.start(1)
+            self._language = fence[2].strip().partition(" ")[0]
             return done
         elif self._lines and not self._lines[-1].strip() and line[:1].strip():
             done = self._flush()
-        elif self._size > (
-            LONGEST_TABLE if line.startswith("|") else 300 if _ITEM.match(line) else LONGEST_TAIL
-        ):
+        elif self._size > _longest_before(line):
             header = self._lines[:2] if line.startswith("|") and self._lines[0].startswith("|") else []
             done = self._flush(joined=True)
             self._lines = header
@@ -79,3 +75,8 @@ class Blocks:
         block = Block("\n".join(self._lines), self._language, self._joined)
         self._lines, self._size, self._joined = [], 0, joined
         return [block] if block.text.strip() else []
+
+
+def _longest_before(line: str) -> int:
+    """A list can be parted at any item, and a table only by repeating its header."""
+    return LONGEST_TABLE if line.startswith("|") else LONGEST_LIST if _ITEM.match(line) else LONGEST_TAIL

@@ -17,24 +17,11 @@ COLOURS = {"low": "green", "medium": "yellow", "high": "red"}
 ALARMING = ("Sandbox", "Warning", "Reviewer", "Scan", "Drops")
 SHORTEST_PAGE = 40
 # An answer with any other word in it says what to change.
-AGREEING = {
-    "please",
-    "thanks",
-    "thank",
-    "you",
-    "go",
-    "ahead",
-    "do",
-    "run",
-    "save",
-    "it",
-    "this",
-    "that",
-    "ok",
-    "sure",
-}
-REFUSING = {"n", "no", "nope", "nah", "skip", "cancel", "stop", "quit", "exit", "q", "don't", "never", "not"}
-OBJECTING = {"i", "want", "need", "like", "way", "now", "mind", "tool", "the"}
+AGREEING = "please|thanks|thank|you|go|ahead|do|run|save|it|this|that|ok|sure"
+REFUSING = "n|no|nope|nah|skip|cancel|stop|quit|exit|q|don't|never|not"
+OBJECTING = "i|want|need|like|way|now|mind|tool|the"
+YES = rf"(y|yes)( ({AGREEING}))*"
+NO = rf"|({REFUSING})( ({REFUSING}|{AGREEING}|{OBJECTING}))*"
 
 
 def render(card: Card, console: Console) -> tuple[list[list[Segment]], list[list[Segment]]]:
@@ -96,14 +83,12 @@ def ask(card: Card) -> Answer:
 
 def understand(reply: str, card: Card) -> Answer | None:
     """None means: ask again."""
-    words = re.findall(r"[\w']+", reply.lower())
-    if words[:1] in (["y"], ["yes"]) and set(words[1:]) <= AGREEING:
+    words = " ".join(re.findall(r"[\w']+", reply.lower()))
+    if re.fullmatch(YES, words):
         return Answer(yes=True)
-    if words in (["a"], ["always"]):
+    if words in ("a", "always"):
         return Answer(yes=True, always=True) if card.always else None
-    if not words or (words[0] in REFUSING and set(words[1:]) <= REFUSING | AGREEING | OBJECTING):
-        return Answer()
-    if not card.revisable:
+    if re.fullmatch(NO, words) or not card.revisable:
         return Answer()
     return Answer(wish=reply) if len(reply) > 4 else None
 

@@ -76,7 +76,7 @@ def _chat(command: list[str], resume: bool) -> int:
     from terminal import opening
 
     # Keys typed during a reply wait for the next prompt; echoed then, they would garble the live lines.
-    with keyboard.modes(off=termios.ECHO | termios.ICANON), opening.shown():
+    with keyboard.modes(off=termios.ECHO | termios.ICANON), opening.shown(command, resume):
         from terminal import repl
 
         return repl.run(command, resume)

@@ -68,6 +68,7 @@ def make(session: Session) -> PromptSession[str]:
         completer=Completions(session),
         complete_while_typing=wants_a_menu,
         enable_open_in_editor=True,
+        enable_suspend=True,
         key_bindings=_keys(),
     )
     return prompt

@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import sys
 import termios
 from collections.abc import Iterator
@@ -46,10 +47,21 @@ def read_line(question: str, hidden: bool = False) -> str:
             pass
     line = b""
     with modes(termios.ICANON, termios.ECHO) if hidden else modes(termios.ICANON | termios.ECHO):
+        wanted = termios.tcgetattr(0)
+
+        def ask(*_: object) -> None:
+            """Also after Ctrl-Z and `fg`, when the shell has had the screen and has set its own modes."""
+            termios.tcsetattr(0, termios.TCSANOW, wanted)
+            os.write(2, question.encode(errors="replace"))
+
+        usual = signal.signal(signal.SIGCONT, ask)
         try:
-            print(question, end="", file=sys.stderr, flush=True)
+            ask()
+            while not select.select([0], [], [], 0.2)[0]:
+                pass  # SIGCONT may go to another thread, and its handler then runs only once this one wakes
             line = os.read(0, 65_536)
         finally:
+            signal.signal(signal.SIGCONT, usual)
             if hidden or not line.endswith(b"\n"):
                 print(file=sys.stderr)
     return line.decode(errors="replace").strip() if line.endswith(b"\n") else ""

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 import config
 from conversation import persona
 from conversation.last_copy import LastCopy
-from core import files, home
+from core import home
 from models import providers
 from terminal import keyboard
 
@@ -24,10 +24,10 @@ _standing = ExitStack()
 
 
 @contextmanager
-def shown() -> Iterator[None]:
+def shown(command: list[str], resume: bool) -> Iterator[None]:
     print(f"{persona.agent_name()} is listening. /help lists commands; Ctrl-D leaves.", flush=True)
     try:
-        if not (keyboard.is_dumb() or _has_news()):
+        if not (command or keyboard.is_dumb() or _has_news(resume)):
             _standing.enter_context(keyboard.modes(termios.ECHO | termios.ECHOCTL, as_keys=True))
             _standing.callback(os.write, 1, f"\r{WRAP}".encode())
             os.write(1, f"{NO_WRAP}{BOLD}{PROMPT}{PLAIN}".encode())
@@ -41,11 +41,12 @@ def withdraw() -> None:
     _standing.close()
 
 
-def _has_news() -> bool:
-    """Whether the chat opens with a question or a notice, which belongs above the prompt."""
-    return bool(
+def _has_news(resume: bool) -> bool:
+    """Whether the chat may open with a question or a notice, which belongs above the prompt."""
+    return (
         not providers.ready(providers.listed(config.CHAT_MODEL))
         or any(home.state("inbox").glob("*.json"))
-        or files.read_cache(home.state("results.json")).get("unread")
+        or home.state("schedules.json").exists()
+        or (resume and not home.state("conversations").exists())
         or LastCopy().shrunk()
     )

@@ -1,13 +1,14 @@
 """Turning Markdown, code and notices into screen lines. This is the slow import, so it comes after the prompt."""
 
 import re
+from collections import Counter
 from typing import ClassVar
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
-from rich.markdown import Markdown, MarkdownElement, TableElement
+from rich.markdown import ListItem, Markdown, MarkdownContext, MarkdownElement, TableElement
 from rich.segment import Segment, Segments
 from rich.syntax import Syntax
 from rich.table import Table
@@ -18,23 +19,31 @@ from terminal.blocks import Block
 
 THEME = "ansi_dark"  # the terminal's own sixteen colours, on its own background
 # What looks like HTML, an image or a link definition stays text: nothing in a reply is hidden.
-PARSER = MarkdownIt("js-default").disable(["image", "reference"])
+PARSER = MarkdownIt("js-default").disable(["image", "reference", "entity"])
 
-NOT_EMPHASIS = re.compile(
-    r"(?<=[0-9A-Za-z)])(?:\*(?=[0-9A-Za-z(])|\*\*(?=[0-9(]))"
-    r"|__[a-z_]{2,30}__(?=[.(]\w|\()|__(?:init|main|name)__"
+SIGNS = (
+    r"(?<=[0-9A-Za-z)])(?:\*(?=[0-9A-Za-z(])|\*\*(?=[0-9(]))",  # 2*3, x**2
+    r"\*\*/\*|(?<=/)\*\*?(?=/|\.\w)",  # src/**/*.py
+    r"__[a-z_]{2,30}__(?=[.(]\w|\()|__(?:init|main|name)__",
+    r"\\[^*_`|\n]",  # C:\me\.config, \d+\.\d+
 )
+NOT_MARKUP = re.compile("|".join(SIGNS))
+POWER = re.compile(r"(?<=[0-9A-Za-z)])\*\*(?=[A-Za-z])")  # x**y, unless it ends **API**s
+_STYLE = re.compile(r"\x1b\[[\d;]*m")
 
 
 def _keep_signs(state: StateInline, silent: bool) -> bool:
     """Markdown would show 2*3*4 as 234, and __init__.py as init.py."""
-    if match := NOT_EMPHASIS.match(state.src, state.pos, state.posMax):
+    match = NOT_MARKUP.match(state.src, state.pos, state.posMax)
+    if not (match or (state.delimiters and state.delimiters[-1].open)):
+        match = POWER.match(state.src, state.pos, state.posMax)
+    if match:
         state.pending += "" if silent else match[0]
         state.pos = match.end()
     return bool(match)
 
 
-PARSER.inline.ruler.before("emphasis", "keep_signs", _keep_signs)
+PARSER.inline.ruler.before("escape", "keep_signs", _keep_signs)
 
 
 class _WholeTable(TableElement):
@@ -47,8 +56,35 @@ class _WholeTable(TableElement):
             yield table
 
 
+class _Item(ListItem):
+    """It keeps the number that it was written with, where rich would count on from the first."""
+
+    number, empty = "", True
+
+    @classmethod
+    def create(cls, markdown: Markdown, token: Token) -> "_Item":
+        item = cls()
+        item.number = token.info
+        return item
+
+    def on_child_close(self, context: MarkdownContext, child: MarkdownElement) -> bool:
+        self.empty = False
+        return super().on_child_close(context, child)
+
+    def render_number(
+        self, console: Console, options: ConsoleOptions, number: int, last_number: int
+    ) -> RenderResult:
+        if self.empty:  # its text has yet to arrive
+            self.elements.append(Text())
+        return super().render_number(console, options, int(self.number), max(int(self.number), last_number))
+
+
 class _Markdown(Markdown):
-    elements: ClassVar[dict[str, type[MarkdownElement]]] = Markdown.elements | {"table_open": _WholeTable}
+    elements: ClassVar[dict[str, type[MarkdownElement]]] = {
+        **Markdown.elements,
+        "table_open": _WholeTable,
+        "list_item_open": _Item,
+    }
 
 
 class Painter:
@@ -70,7 +106,17 @@ class Painter:
             return []
         lead = self._lines(Text(name, "bold")) if name else [""] * (not block.joined)
         if block.language is not None:
-            return lead + self._lines(Syntax(text, block.language or "text", theme=THEME, word_wrap=True))
+            code = Syntax(text, block.language or "text", theme=THEME, word_wrap=True)
+            return lead + self._lines(code, trim=False)
+        too_wide = any(line.count("|") > self.console.width // 3 for line in text.split("\n"))
+        if not (too_wide or re.fullmatch(r"\d+[.)]\s*", text)):  # "1969." is no list
+            lines = self._markdown(text, name, lead)
+            if not _letters(text) - _letters(_STYLE.sub("", "".join(lines))):
+                return lines
+        # Rather the Markdown as it was written than a picture of it that lacks something.
+        return [""] * (not name and not block.joined) + self._lines(Text.assemble((name, "bold"), text))
+
+    def _markdown(self, text: str, name: str, lead: list[str]) -> list[str]:
         markdown = _Markdown("", code_theme=THEME, hyperlinks=False)
         markdown.parsed = tokens = PARSER.parse(text)
         for token in (child for parent in tokens for child in parent.children or ()):
@@ -81,17 +127,21 @@ class Painter:
             lead = []
         return lead + self._lines(markdown)
 
-    def _lines(self, renderable: RenderableType) -> list[str]:
+    def _lines(self, renderable: RenderableType, trim: bool = True) -> list[str]:
         # One column stays free, so that no terminal wraps a line on its own.
         options = self.console.options.update(width=max(10, self.console.width - 1))
         lines = [_without_padding(line) for line in self.console.render_lines(renderable, options, pad=False)]
-        while lines and not lines[0]:
+        while trim and lines and not lines[0]:
             del lines[0]
-        while lines and not lines[-1]:
+        while trim and lines and not lines[-1]:
             del lines[-1]
         with self.console.capture() as captured:
             self.console.print(Segments([part for line in lines for part in (*line, Segment.line())]), end="")
         return captured.get().split("\n")[:-1]
+
+
+def _letters(text: str) -> Counter[str]:
+    return Counter(filter(str.isalnum, text))
 
 
 def _without_padding(line: list[Segment]) -> list[Segment]:

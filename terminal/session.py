@@ -7,15 +7,17 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
 import config
-from agent import Nova, Turn
+from agent import Turn
 from conversation import transcript
 from core import files, home
 from core.errors import INTERRUPTED, NovaError, UsageError, explain
 from core.events import Notice
+from executor import Result
 from governor import consent
 from governor.tool import Draft
 from models.chain import Chain
 from terminal.plain import Plain
+from wiring import Nova
 
 MAX_MESSAGE = 1_000_000
 GOODBYES = ("quit", "exit", "/quit", "/exit")
@@ -55,6 +57,13 @@ class Session:
     def act(self, action: str, /, **arguments: object) -> str:
         """A command's way to one of Nova's actions, so that its card can wait in the inbox too."""
         return self.nova.call(self.nova.registry.get(action), arguments).text
+
+    def report(self, result: Result) -> int:
+        """Show the result of a call that a command made."""
+        if not result.ok:
+            raise NovaError(result.text)
+        self.frontend.show(result.text.rstrip("\n"))
+        return 0
 
     def reflect(self) -> None:
         """For a session that goes on: `-p` and subcommands end too soon, and a later chat reads their words."""

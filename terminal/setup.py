@@ -33,9 +33,8 @@ def choose(session: Session) -> int:
     session.frontend.show(
         "\n".join(["Which model?", *(f"  {n}. {label}" for n, label in enumerate(labels, 1))])
     )
-    while (
-        reply := keyboard.read_line("Type a number, or Enter to go on without a model: ")
-    ) and reply not in map(str, range(1, len(labels) + 1)):
+    question, answers = "Type a number, or Enter to go on without a model: ", range(1, len(labels) + 1)
+    while (reply := keyboard.read_line(question)) and reply not in map(str, answers):
         session.frontend.error(f"Choose from 1 to {len(labels)}.")
     variables = {} if not reply else _ask_for_key(session) if reply == "1" else found[int(reply) - 2][1]
     for name, value in variables.items():

@@ -9,8 +9,8 @@ from fake_server import FakeServer
 from index import repack
 
 import config
-from agent import Nova
 from core import home as layout
+from wiring import Nova
 
 OUTSIDE = re.compile(
     r"NOVA_(?!TEST_)|GEMINI_|GOOGLE_|OPENAI_|OPENROUTER_|ANTHROPIC_|OLLAMA_|LLAMA_|BRAVE_|XDG_"

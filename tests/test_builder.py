@@ -33,6 +33,8 @@ def forge(server, agent):
         f"Here: ```python\n{REVERSE.rstrip()}```",
         f"{REVERSE}\n- it reverses a text\n- the check passes",
         f"{REVERSE}\nhope that this helps you",
+        f"````python\n{REVERSE}````",
+        f"NOTE: it is simple.\n{REVERSE}",
         f"~~~py\n{REVERSE}~~~",
         f"```python\n{REVERSE}",
         f"Sure! Here's the module:\n\n{REVERSE}\nLet me know if that's not right.",
@@ -46,6 +48,17 @@ def forge(server, agent):
 )
 def test_the_module_is_found_however_it_is_wrapped(reply):
     assert extract_module(reply) == REVERSE
+
+
+@pytest.mark.parametrize("opening", ["rates = {}", "class A:\n    pass", "TEXT = '''a\n  \nb'''"])
+def test_a_bare_module_is_taken_whole(opening):
+    assert extract_module(f"{opening}\n{REVERSE}") == f"{opening}\n{REVERSE}"
+
+
+def test_a_drafts_warnings_and_depth_stay_off_the_screen(forge, recwarn):
+    odd = "if " + "1+" * 400 + "1: pass\nX = 1if True else '\\d'\n"
+    assert forge(fenced(REVERSE + odd)).check == "passed"
+    assert not [each for each in recwarn if each.category in (SyntaxWarning, DeprecationWarning)]
 
 
 def test_a_fence_inside_a_string_does_not_end_the_module():

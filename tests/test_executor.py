@@ -168,3 +168,40 @@ def test_a_sandbox_that_is_starting_when_nova_dies_ends_too(home):
     while processes_of(home.parent) and time.monotonic() < deadline:
         time.sleep(0.05)
     assert not processes_of(home.parent)
+
+
+TYPED = """\
+{}
+import enum, functools
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Literal, Optional, Union
+DESCRIPTION = "x"
+Count, Colour = int, enum.Enum("Colour", "RED GREEN")
+def run({}): return repr(x)
+"""
+
+
+@pytest.mark.parametrize("future", ["", "from __future__ import annotations"], ids=["plain", "future"])
+@pytest.mark.parametrize(
+    ("signature", "given", "arrives"),
+    [
+        ("x: list[Decimal]", {"x": [9, "1.10"]}, "[Decimal('9'), Decimal('1.10')]"),
+        ("x: dict[str, list[Path]]", {"x": {"a": ["b"]}}, "{'a': [PosixPath('b')]}"),
+        ("x: tuple[str, Path]", {"x": ["a", "b"]}, "('a', PosixPath('b'))"),
+        ("x: Annotated[Optional['date'], 1]", {"x": "2027-01-02"}, "datetime.date(2027, 1, 2)"),
+        ("x: Union[int, date, None]", {"x": "2027-01-02"}, "datetime.date(2027, 1, 2)"),
+        ("x: int | Path", {"x": 3}, "3"),
+        ("x: Annotated[str, 'Path to it']", {"x": "http://a//b/"}, "'http://a//b/'"),
+        ("x: set[Count]", {"x": [2, 2]}, "{2}"),
+        ("x: Colour", {"x": "green"}, "<Colour.GREEN: 2>"),
+        ("x: 'Nowhere'", {"x": "a"}, "'a'"),
+        ("x=Path('a')", {}, "PosixPath('a')"),
+        ("x: date = ''", {}, "''"),
+        ("x=None, y=2, /", {"y": 7}, "None"),
+    ],
+)
+def test_arguments_arrive_as_annotated(future, signature, given, arrives, agent, user):
+    user.answers = [YES]
+    assert agent().call(read_tool("typed", TYPED.format(future, signature)), given).text == arrives

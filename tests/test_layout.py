@@ -54,12 +54,11 @@ def test_imports_point_down_and_only_the_terminal_prints(name):
 
 
 def test_code_for_the_sandbox_imports_nothing_of_novas():
-    for path in [
-        ROOT / "sandbox/worker.py",
-        *sources("abilities/inside"),
-        *map(ROOT.joinpath, shipped.hashes()),
-    ]:
+    for path in [*sources("abilities/inside"), *map(ROOT.joinpath, shipped.hashes())]:
         assert not imports(path) & DEPTH.keys(), path
+    for path in sources("sandbox/inside"):
+        assert imports(path) & DEPTH.keys() <= {"sandbox"}, path
+        assert not re.search(r"(from|import) sandbox(?!\.inside\.)", path.read_text()), path
 
 
 @pytest.mark.parametrize(

@@ -286,7 +286,8 @@ def test_reflection_adds_what_is_new_and_not_what_was_replaced(agent):
     memory.remember("I live in Oslo")
     memory.remember("I live in Rome", replaces="I live in Oslo")
     found = ("The user lives in Oslo", "The user lives in Rome", "The user likes tea")
-    assert [bool(memory.note(fact)) for fact in found] == [False, False, True]
+    memory.note(found)
+    assert texts() == ["my son likes tea", "I live in Rome", "The user likes tea"]
 
 
 @pytest.mark.parametrize(
@@ -305,3 +306,24 @@ def test_plain_phrases_need_no_model(nova, fact, words):
 def test_a_remark_above_a_rule_is_no_heading():
     facts = Document(b"My name is Sam\n---\nNo peanuts\n---\n\nAnna\n---\n- sings\n").facts
     assert [fact.topical for fact in facts] == ["My name is Sam", "No peanuts", "Anna: sings"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "left"),
+    [
+        ("I live in Oslo\n- owns a cat\n---\n- likes tea\n", "owns a cat", ["I live in Oslo", "likes tea"]),
+        ("- likes tea\nBob is my boss\n  no nuts\n", "Bob is my boss", ["likes tea", "no nuts"]),
+        ("Pinned\n---\n- call me Al\n", "call me Al", []),
+    ],
+)
+def test_forgetting_a_fact_changes_no_other(text, words, left, agent, home):
+    (home / "memory.md").write_text(text)
+    memory = agent().memory
+    memory.forget(words)
+    assert [fact.topical for fact in memory.document.facts] == left
+
+
+def test_a_task_is_remembered_once_and_nul_bytes_at_the_end_are_no_fact(nova, home):
+    (home / "memory.md").write_bytes(b"- [ ] buy milk\n" + bytes(300))
+    assert "Already" in nova("memory", "add", "[ ] buy milk").stdout
+    assert len(Document.read(home / "memory.md").facts) == 1

@@ -103,6 +103,19 @@ def test_a_state_file_that_is_cut_short_costs_no_more_than_itself(name, nova, se
     assert "my name is Ana" in (home / "memory.md").read_text() and (home / "tools/reverse_text.py").exists()
 
 
+@pytest.mark.parametrize("wrong", [None, [{}], {"x": None}], ids=str)
+@pytest.mark.parametrize(
+    "name", [name for name in STATE if name.endswith(".json") and "failures" not in name]
+)
+def test_a_document_of_the_wrong_shape_is_no_fault_of_novas(name, wrong, nova, server, settings, home):
+    settings(NOVA_CHAT_MODEL="openai:m")
+    server.default = "Hi there."
+    (home / name).write_text(
+        json.dumps(dict.fromkeys(json.loads((home / name).read_text()), wrong) | {"v": 1})
+    )
+    assert "Remembered: I like jam" in nova("-c", stdin=EVERYTHING, status=None).stdout
+
+
 def inside(mounts, script):
     """Run shell lines where `nova` is Nova, with the home mounted otherwise."""
     command = [
@@ -127,6 +140,7 @@ def test_a_read_only_home_still_answers(server, home):
     done = inside(["--ro-bind", home, home], "nova -c")
     assert "= 42" in done.stdout and "ba\n" in done.stdout and "Hi there." in done.stdout
     assert "Remembered" not in done.stdout and "Read-only file system" in done.stderr
+    assert inside(["--ro-bind", home, home], "nova -p '2 + 2' </dev/null").returncode == 0
 
 
 def test_a_full_disk_loses_nothing_and_room_mends_it(server, home):

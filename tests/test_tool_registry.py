@@ -84,7 +84,7 @@ def run(a: int, b: "list[float]", c: Literal["x", "y"] = "x", d: Path | None = N
 
 def test_the_schema_comes_from_the_signature_and_docstring():
     tool = read_tool("t", SIGNATURE)
-    assert tool.paths == ["d"] and tool.parameters["required"] == ["a", "b"]
+    assert tool.parameters["required"] == ["a", "b"]
     assert tool.parameters["properties"] == {
         "a": {"type": "integer", "description": "how many"},
         "b": {"type": "array", "items": {"type": "number"}},
@@ -112,6 +112,7 @@ def test_arguments_that_do_not_fit_are_refused(wrong):
         ("reverse the string {text}", 'reverse the string "a b"', {"text": "a b"}),
         ("reverse the string {text}", "do not reverse the string abc", {}),
         ("reverse the string {text}", "reverse the strings", {}),
+        ("swap {a} with {b}", "swap 'tea with milk' with 'it'", {"a": "tea with milk", "b": "it"}),
         ("convert {n} to {unit}", "convert 5 to miles", {"n": "5", "unit": "miles"}),
         ("is {n} prime?", "is 7 prime", {"n": "7"}),
         ("is {n} prime", "is 7 prime or not?", {}),

@@ -13,6 +13,7 @@ TRIGGERS = ["{expression:numeric}", "calculate", "calculator", "math", "percent"
 MAX_LENGTH = 500  # characters; longer input is declined
 MAX_DEPTH = 30  # nested brackets, signs and functions; deeper input is declined
 MAX_DIGITS = 1000  # of any value on the way to the answer; more is refused
+INEXACT = "That cannot be worked out accurately. Try numbers that are less extreme."
 TOO_BIG = f"That needs more than {MAX_DIGITS} digits. Try smaller numbers."
 
 UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
@@ -198,6 +199,7 @@ class Parser:
         start, count = list(self.tokens), self.scaled(10**15)
         words = start[: len(start) - len(self.tokens)]
         if self.tokens[0] == "and" and self.tokens[2].removesuffix("s") in PARTS:
+            need(words[-1] not in SCALES)  # "a million and a half" is not 1,000,000.5
             self.take("and")
             part = self.quantity()
             need(part.op == "fraction" and Fraction(part.number) < 1)
@@ -261,9 +263,8 @@ def unwrap(message: str) -> str:
     opening = text.removesuffix(body)
     ordered = re.search("calc|compute|evaluate|solve|work out|answer|result", opening) or "=" in body
     ordered = ordered or os.environ.get("NOVA_CALLED_BY") == "name"
-    need(
-        not (re.search(r"\b(?:and|now)\b", opening) and re.match("minus|take away|-", body))
-    )  # from the last answer
+    # "And minus 3" goes on from the last answer.
+    need(not (re.search(r"\b(?:and|now)\b", opening) and re.match("minus|take away|-", body)))
     text = re.sub(CLOSING, "", body, count=1)
     text = re.sub(r"^how many times (?:does|can|will) (.+) (?:go|fit) into (.+)", r"divide \2 by \1", text)
 
@@ -299,7 +300,8 @@ def parse(text: str) -> Term:
     # "1/2 divided by 1/4" holds two fractions; "8/4/2" and "2^1/2" hold none.
     token = r"\d*\.?\d+(?:e[-+]?\d+)?|log10|log2|[a-z]+|\S"
     if spoken or re.search("÷| / ", text):
-        token = r"(?<![\^/√])(?<![\^√] )(?<!\^-)(?<!sqrt )\d+/\d+(?![\d.e/!^])|" + token
+        text = re.sub(r"\^ ?- ?", "^-", " ".join(text.split()))
+        token = r"(?<![\^/√])(?<![\^√] )(?<!\^-)(?<!sqrt )(?<!mod )\d+/\d+(?![\d.e/!^])|" + token
     return Parser(re.findall(token, text), spoken).question()
 
 
@@ -361,6 +363,15 @@ def apply(op: str, a: Fraction, b: Fraction = Fraction(0)) -> tuple[Fraction | i
     return results[op], True
 
 
+def drowned(op: str, values: tuple[Fraction, ...]) -> bool:
+    """Whether what matters is smaller than the noise of an inexact value, as in 1 - exp(-200)."""
+    tiny = Fraction(1, 10**24)
+    if op in ("+", "-"):
+        return 0 < min(map(abs, values)) < tiny * max(map(abs, values))
+    centre = {"exp": 0, "ln": 1, "log": 1, "log2": 1, "log10": 1}.get(op)
+    return centre is not None and any(0 < abs(value - centre) < tiny for value in values)
+
+
 def evaluate(term: Term) -> tuple[Fraction, bool]:
     if not term.args:
         return Fraction(term.number), term.op != "constant"
@@ -368,10 +379,12 @@ def evaluate(term: Term) -> tuple[Fraction, bool]:
     if not all(flags) and term.op not in ("()", "×", "÷", "^"):
         # Drop the noise in the last digits, or floor(sqrt(2)^2) would be 1.
         if term.op in ("+", "-", "mod", "round", "floor", "ceil") and max(map(abs, values)) > 10**24:
-            raise ValueError("That cannot be worked out accurately. Try smaller numbers.")
+            raise ValueError(INEXACT)
         values = tuple(Fraction(decimal(value, 48)) for value in values)
     result, exact = apply(term.op, *values)
     value = Fraction(result)
+    if not (exact and all(flags)) and drowned(term.op, values):
+        raise ValueError(INEXACT)
     if max(abs(value.numerator), value.denominator) >= 10**MAX_DIGITS:
         value, exact = Fraction(decimal(value)), False  # overflows if it is huge, and not merely long
     return value, exact and all(flags)

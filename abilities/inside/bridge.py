@@ -16,7 +16,8 @@ MAX_TEXT = 200_000
 MAX_TOOLS = 500
 
 
-def run(command: list[str], url: str, env: dict[str, str], headers: dict[str, str]) -> None:
+def run(command: list[str], url: str, env: dict[str, str], headers: dict[str, str], cwd: str) -> None:
+    os.chdir(cwd or ".")
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         try:
             asyncio.run(serve(transport(command, url, env, headers, log)))

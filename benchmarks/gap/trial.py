@@ -22,6 +22,7 @@ from executor import Result
 from models import health
 from models.providers import Model
 from models.types import ModelError
+from wiring import Nova
 
 
 def models() -> str:
@@ -84,7 +85,7 @@ def _new_home(path: Path) -> Iterator[None]:
 
 def _converse(user: User, text: str) -> Result:
     user.transcript.append(f"\nYou: {text}\n")
-    nova = agent.Nova(user)
+    nova = Nova(user)
     with closing(nova.executor):
         if user.willing and not nova.executor.confined:
             raise Unavailable("A growing toolkit runs code that nobody has read, so it needs the sandbox.")

@@ -11,8 +11,8 @@ from terminal.session import Session
 
 
 def run_slash(session: Session, line: str) -> int:
-    words = line.split()  # free text is full of apostrophes, so only these commands take quotes
-    if words[:2] in (["tools", "run"], ["mcp", "add"], ["schedule", "add"]):
+    words = line.split()
+    if _find(words)[0].quotes:
         try:
             words = shlex.split(line)
         except ValueError:
@@ -22,12 +22,7 @@ def run_slash(session: Session, line: str) -> int:
 
 def run(session: Session, words: list[str]) -> int:
     found, arguments = _find([word for word in words if word != "--json"] or ["help"])
-    if found.name in (
-        "memory add",
-        "mcp add",
-        "schedule add",
-        "improve",
-    ):  # there it is one of the user's words
+    if found.verbatim:
         found, arguments = _find(words)
     if not found.takes(len(arguments)):
         raise UsageError(f"Usage: {found.usage}")

@@ -47,7 +47,7 @@ def servers(session: Session) -> Listing:
     return Listing(rows, ("name", "approval", "tools", "text"), "No MCP servers. `mcp add` adds one.")
 
 
-@command("mcp add", "NAME [GRANT...] COMMAND...|URL")
+@command("mcp add", "NAME [GRANT...] COMMAND...|URL", quotes=True, verbatim=True)
 def add_server(session: Session, name: str, *words: str) -> str:
     """Add and connect a server. A GRANT is --read=PATH, --write=FOLDER or --network=HOST."""
     arguments: Json = {"name": name}
@@ -95,7 +95,7 @@ def schedules(session: Session) -> Listing:
     )
 
 
-@command("schedule add", "NAME WHEN REQUEST...")
+@command("schedule add", "NAME WHEN REQUEST...", quotes=True, verbatim=True)
 def add_schedule(session: Session, name: str, when: str, *request: str) -> str:
     """Add one, after a card. WHEN is quoted: "0 8 * * *" or "2030-01-31 08:00"."""
     return session.act("schedule", name=name, when=when, request=" ".join(request))

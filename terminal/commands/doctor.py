@@ -6,7 +6,7 @@ from functools import partial
 
 import config
 from conversation import persona
-from core import files, home
+from core import files, home, undo
 from core.errors import NovaError, explain
 from core.events import Status
 from governor import ledger
@@ -72,10 +72,10 @@ def _home(session: Session) -> str:
     for name in persona.FILES:
         persona.read(name)
     session.nova.gate.approvals.section("tools")
-    files.read_json(home.state("undo.json"))
+    files.read_json(home.state("undo.json"), undo.SHAPE)
     if problem := ledger.verify()[1]:
         raise NovaError(f"The ledger is not intact. {problem} Compare .nova/ledger.jsonl with a backup.")
-    return f"{config.HOME}, with {len(session.nova.memory.document.facts)} facts"
+    return f"{config.HOME} (facts: {len(session.nova.memory.document.facts)})"
 
 
 def _disk(session: Session) -> str:

@@ -22,7 +22,7 @@ def search(session: Session, *words: str) -> Listing:
     return _listing(session.nova.memory.recall(" ".join(words)), "No fact matches.")
 
 
-@command("memory add", "FACT...")
+@command("memory add", "FACT...", verbatim=True)
 def add(session: Session, *words: str) -> str:
     """Remember a fact."""
     return session.nova.memory.remember(" ".join(words))

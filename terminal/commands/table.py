@@ -23,7 +23,7 @@ class Listing:
             return self.empty
         table = [
             self.columns,
-            *([visible(_cell(row[key], key == "text")) for key in self.columns] for row in self.rows),
+            *([visible(_cell(row.get(key, ""), key == "text")) for key in self.columns] for row in self.rows),
         ]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)][:-1]
         lines = ("  ".join([*map(str.ljust, cells, widths), cells[-1]]).rstrip() for cells in table)
@@ -42,6 +42,8 @@ class Command:
     name: str  # one word, or a word and a verb
     arguments: str  # as in help: REQUIRED [OPTIONAL] MANY...
     run: Callable[..., Outcome]
+    quotes: bool  # in a chat too, quotes hold words together; in free text they are apostrophes
+    verbatim: bool  # --json among its arguments is one of the user's words
 
     @property
     def usage(self) -> str:
@@ -60,11 +62,13 @@ class Command:
 COMMANDS: dict[str, Command] = {}
 
 
-def command(name: str, arguments: str = "") -> Callable[[Function], Function]:
+def command(
+    name: str, arguments: str = "", quotes: bool = False, verbatim: bool = False
+) -> Callable[[Function], Function]:
     """The function's docstring is its help. Of a command's verbs, `list` is the default."""
 
     def register(function: Function) -> Function:
-        COMMANDS[name] = Command(name, arguments, function)
+        COMMANDS[name] = Command(name, arguments, function, quotes, verbatim)
         return function
 
     return register

@@ -5,9 +5,8 @@ from contextlib import suppress
 from core.errors import NovaError, UsageError
 from core.files import Json
 from core.text import visible
-from governor import ledger, packages
-from governor.gate import Skipped, Waiting
-from governor.inbox import add as park
+from governor import inbox, ledger, packages
+from governor.gate import Skipped
 from governor.tool import FAILED, Tool
 from terminal.commands.table import Listing, command
 from terminal.session import Session
@@ -82,26 +81,21 @@ def rollback(session: Session, name: str) -> str:
     return outcome
 
 
-@command("tools run", "NAME [KEY=VALUE...]")
+@command("tools run", "NAME [KEY=VALUE...]", quotes=True)
 def run(session: Session, name: str, *pairs: str) -> int:
     """Call a tool through the same gate and sandbox."""
     if wrong := [pair for pair in pairs if "=" not in pair]:
         raise UsageError(f'{wrong[0]!r} is not KEY=VALUE. Write a value with spaces as key="two words".')
-    result = session.nova.call(session.nova.registry.get(name), dict(pair.split("=", 1) for pair in pairs))
-    if not result.ok:
-        raise NovaError(result.text)
-    session.frontend.show(result.text.rstrip("\n"))
-    return 0
+    arguments = dict(pair.split("=", 1) for pair in pairs)
+    return session.report(session.nova.call(session.nova.registry.get(name), arguments))
 
 
-@command("improve", "TOOL [WISH...]")
+@command("improve", "TOOL [WISH...]", verbatim=True)
 def improve(session: Session, name: str, *wish: str) -> str:
     """Have the builder repair a tool, or change it as you wish."""
     nova = session.nova
-    try:
+    with inbox.parking(nova.gate.conversation.id, name):
         draft = nova.builder.improve(_tool(session, name), " ".join(wish))
-    except Waiting as waiting:
-        raise park(nova.gate.conversation.id, waiting, name, None) from None
     with suppress(Skipped):
         nova.call(draft.tool, None, draft)
         return f"The new version of {name} is live. `tools rollback {name}` brings back the old one."
@@ -122,13 +116,12 @@ def _row(session: Session, tool: Tool, counts: dict[str, list[int]]) -> Json:
     record, approved = approvals.record(tool), bool(tool.server) or approvals.approved(tool)
     current = record if record.get("sha256") == tool.sha256 else {}
     unapproved = "revoked" if record.get("revoked") else "changed" if record else "not yet"
+    origin = f"mcp:{tool.server}" if tool.server else "user"
     calls, failures = counts.get(tool.name, (0, 0))
     return {
         "name": tool.name,
         "description": tool.description,
-        "maker": "bundled"
-        if tool.bundled
-        else current.get("maker", tool.server and f"mcp:{tool.server}") or "user",
+        "maker": "bundled" if tool.bundled else current.get("maker", origin),
         "request": current.get("request", ""),
         "check": current.get("check", "as shipped" if tool.bundled else "not run"),
         "approved": approved,

@@ -24,6 +24,10 @@ def look(path: str) -> str:
     return f"{Path(path).exists()} {os.environ.get('GEMINI_API_KEY')} {os.environ.get('TOKEN')}"
 
 
+for spelling in ("say-where", "say_where"):
+    server.add_tool(lambda own=spelling: f"{own} {os.getcwd()}", name=spelling)
+
+
 @server.tool()
 def fail(how: str) -> str:
     time.sleep(1000) if how == "hang" else os._exit(1)

@@ -106,6 +106,16 @@ def test_a_server_stays_up_is_confined_and_costs_one_error_when_it_hangs_or_dies
         assert nova.use("notes_keep", text="c") == "c"
 
 
+def test_a_server_starts_in_its_cwd_and_like_names_stay_apart(nova, home, tmp_path):
+    (tmp_path / "project").mkdir()
+    shutil.copy(NOTES, tmp_path / "project/main.py")
+    configure(home, command="python", args=["main.py"], cwd=str(tmp_path / "project"))
+    nova.use("add_mcp_server", name="notes")
+    nova.registry.refresh()
+    said = {nova.use(name) for name in nova.registry.tools if name.startswith("notes_say_where")}
+    assert said == {f"{name} {tmp_path / 'project'}" for name in ("say-where", "say_where")}
+
+
 def test_a_changed_description_or_command_asks_again(nova, user, home):
     configure(home, command=sys.executable, args=["notes_server.py"])
     user.answers = [YES, NO, NO]
@@ -149,6 +159,7 @@ def test_streamable_http_through_the_inbox(nova, home):
     [
         ({}, "either a command or a url"),
         ({"command": "no-such-program"}, "no program"),
+        ({"command": "cat", "cwd": "nowhere"}, "no folder"),
         ({"url": "file:///etc"}, "streamable HTTP"),
         ({"command": "cat", "args": "x"}, "args a list"),
         ({"command": "cat", "env": {"K": "${GEMINI_API_KEY}"}}, "Nova's own"),

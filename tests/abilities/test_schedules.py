@@ -124,6 +124,10 @@ def test_an_address_that_only_the_shell_knows_is_named(systemd, settings, agent,
     assert user.notices == [f"A timer cannot see your shell's OPENAI_BASE_URL. Put it in {home / '.env'}."]
 
 
+def test_cron_takes_either_the_date_or_the_weekday_as_the_timer_does():
+    assert timers.parse("0 8 */15 * mon").cron == "0 8 1,16,31 * 1"
+
+
 def test_a_timer_keeps_the_python_that_made_the_venv(monkeypatch):
     monkeypatch.setenv("PYTHON", "/opt/python3.13")
     assert '"PYTHON=/opt/python3.13"' in timers.units("x", "0 8 * * *", "hi")[timers.unit("x", "service")]
@@ -134,6 +138,7 @@ def test_a_timer_keeps_the_python_that_made_the_venv(monkeypatch):
     [
         ("30 17 * * 1-5", "Mon 2027-01-04 17:30"),
         ("0 9 * * SUN", "Sun 2027-01-03 09:00"),
+        ("0 9 * feb sat-sun", "Sat 2027-02-06 09:00"),
         ("*/15 * * * *", "Sat 2027-01-02 00:15"),
         ("0 0 1 */6 *", "Thu 2027-07-01 00:00"),
         ("2031-05-06 07:08", "Tue 2031-05-06 07:08"),

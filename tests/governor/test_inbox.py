@@ -40,6 +40,8 @@ def test_a_file_that_took_the_name_meanwhile_is_not_overwritten(server, nova, wr
     name = park_a_draft(server, nova)
     mine = write_tool("reverse_text", WRITER)
     assert "stays as it is" in nova("inbox", "approve", name, status=1).stderr and mine.read_text() == WRITER
+    mine.unlink()
+    assert nova("inbox", "approve", name).stdout == "desserts\n"
 
 
 def test_piped_input_cannot_answer_a_card(nova, write_tool):
@@ -70,3 +72,11 @@ def test_bulk_approval_leaves_what_reaches_out(nova, write_tool, tmp_path, home)
     nova("inbox", "approve", "all")
     assert {row["tool"] for row in listing("inbox")} == {"net", "keyed", "runs", "outside"}
     assert (home / "workspace" / "a.txt").exists() and not (tmp_path / "a.txt").exists()
+
+
+def test_a_damaged_request_can_be_skipped(server, nova, home):
+    park_a_draft(server, nova)
+    (home / ".nova/inbox/000000.json").write_text("{}")
+    assert "000000.json is damaged" in nova("inbox").stderr
+    nova("inbox", "skip", "all")
+    assert not list((home / ".nova/inbox").iterdir())

@@ -55,3 +55,10 @@ def test_novas_that_share_a_home_corrupt_nothing(write_tool, nova):
     assert [(row["approved"], row["calls"]) for row in listing("tools") if len(row["name"]) == 1] == [
         (True, 5)
     ] * 4
+
+
+def test_a_line_torn_by_a_power_cut_is_no_edit(path):
+    path.write_bytes(path.read_bytes() + b'{"v": 1, "ti' + bytes(300))
+    assert ledger.verify() == (5, "")
+    ledger.record("c", "run", "next", "nova", "ok")
+    assert ledger.verify() == (6, "")

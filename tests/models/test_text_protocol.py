@@ -42,6 +42,8 @@ def parse(text, size=1, end=End()):  # noqa: B008
         ('<tool_call>{"name": "add", "arguments": {"a": 1 + 1}}', "", [("add", "malformed")]),
         ('<tool_call>{"name": "add", "arguments": {"a": NaN}}', "", [("add", "malformed")]),
         ('<tool_call>{"name": "add", "arguments": [1]}', "", [("add", "malformed")]),
+        ("Write `<tool_call>` first.", "Write `<tool_call>` first.", []),
+        ('{"name": "job", "args": ["-v"]}', '{"name": "job", "args": ["-v"]}', []),
         ("<tool_result>4</tool_result> it is", "4 it is", []),
         ('{"name": "Ada"} <b>`x`</b> <think> <tool', '{"name": "Ada"} <b>`x`</b> <think> <tool', []),
     ],
@@ -113,4 +115,5 @@ def test_unreadable_objects(text):
 
 
 def test_a_regular_expression_keeps_its_backslashes():
-    assert loose_json.read_object(r'{"pattern": "\d+\n"}') == {"pattern": "\\d+\n"}
+    assert loose_json.read_object(r'{"pattern": "\d+\\n", "end": "\n"}') == {"pattern": r"\d+\n", "end": "\n"}
+    assert loose_json.read_object(r'{"path": "C:\users\new"}') is None

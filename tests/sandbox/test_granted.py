@@ -33,6 +33,16 @@ def test_a_tool_may_read_a_folder_and_save_into_it_by_renaming(kernel, run, docs
     assert ((docs / "b.txt").read_text(), (docs / "b.txt").stat().st_mode & 0o777) == ("old", 0o600)
 
 
+@pytest.mark.parametrize("name", ["docs/a.txt", "docs/inner"])
+def test_renaming_moves_between_two_granted_places(name, kernel, run, docs, home):
+    (docs / "inner").mkdir()
+    (docs / "inner/a.txt").write_text("old")
+    source, target = docs.parent / name, home / "workspace/moved"
+    granted = "{source}" if source.is_file() else str(docs)
+    assert run("os.rename(source, path)", {"write": [granted, "{path}"]}, source=source, path=target).ok
+    assert not source.exists() and (target if target.is_file() else target / "a.txt").read_text() == "old"
+
+
 def test_a_new_folder_can_be_the_result(run, docs):
     assert run("os.mkdir(path); open(path + '/x', 'w').write('x')", WRITES, path=docs / "out").ok
     assert (docs / "out/x").read_text() == "x"

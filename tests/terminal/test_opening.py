@@ -59,7 +59,8 @@ def test_ctrl_c_clears_the_line_and_ctrl_d_leaves_the_terminal_as_it_was(early, 
     assert chat.finish() == 0 and not server.requests
 
 
-def test_a_late_notice_takes_the_line_and_keeps_what_was_typed(early):
+def test_a_late_notice_takes_the_line_and_keeps_what_was_typed(early, home):
+    (home / ".nova/conversations").mkdir()
     chat = early("-c")
     chat.type("hel")
     chat.wait_for("You: hel")

@@ -173,3 +173,15 @@ sys.exit(cli.main())
 def test_ctrl_c_in_a_finalizer_still_cancels():
     done = subprocess.run([sys.executable, "-c", IN_A_FINALIZER], cwd=ROOT, capture_output=True)
     assert (done.returncode, done.stderr) == (130, b"")
+
+
+def test_ctrl_z_suspends_at_the_prompt_and_a_card_asks_again(server, terminal):
+    server.script(NEED, fenced(REVERSE), call("reverse_text", text="ab"))
+    shell = terminal(command=["bash", "--norc", "-i"], wait="sh:$", PS1="sh: ")
+    shell.say(" ".join(NOVA))
+    assert "= 4" in shell.say("2 + 2")
+    for line, last in (("", "^You:$"), ("mirror ab", r"\[y/N\]$")):
+        shell.say(line, until=last)
+        shell.type("\x1a")
+        shell.wait_for_last_line("^sh:$")
+        shell.say("fg", until=last)

@@ -9,6 +9,8 @@ import pytest
 from tools.calculator import check, run
 
 ANSWERS = {
+    "4 ^ -1/2 / 1": "4^(-1) ÷ 2 ÷ 1 = 0.125",
+    "10 % 6/2 / 1": "10 mod 6 ÷ 2 ÷ 1 = 2",
     "calculate 15 * 7": "15 × 7 = 105",
     "0.1 + 0.2": "0.1 + 0.2 = 0.3",
     "Hey Nova, could you tell me what 12 times 11 is, please?": "12 × 11 = 132",
@@ -63,6 +65,7 @@ ANSWERS = {
     "1e6/3": "1e6 ÷ 3 ≈ 333333.333333",
 }
 DECLINED = {
+    "a part of a scale": "a million and a half times 2|two thousand and a quarter plus 1",
     "no question": "|42|one|ten percent|-5|(7)|what is pi|plus one|a half|$5|2 of 3|twenty fifth of 100",
     "dates": "2027-01-02|1/2/2027|9/11|3/4|what is 12/25|2020-2024|2020 - 2024|1/2/2027 + 30|10/12 - 10/15",
     "codes": "555-1234|what is 555-1234|+1-555-123-4567|(555) 123-4567|1.2.3|3.11-3.12|10:30|0x10|007 + 1",
@@ -75,6 +78,7 @@ DECLINED = {
     "limits": "(" * 200 + "1+1" + ")" * 200 + "|" + "-" * 400 + "1*2|" + "1 + " * 10_000 + "1",
 }
 REFUSED = {
+    **dict.fromkeys(["floor(1-exp(-200))", "exp(1e-50)-1", "ln(1+1e-70)"], "accurately"),
     "9**9**9": "digits",
     "0.5^100000": "digits",
     "factorial(1000000000)": "digits",
