@@ -5,10 +5,12 @@ import hashlib
 import json
 import os
 import stat
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
+from weakref import WeakValueDictionary
 
 from core.errors import Damaged, NovaError
 
@@ -18,6 +20,8 @@ FORMAT = 1
 MAX_TEXT_BYTES = 32 * 2**20
 
 Json = dict[str, Any]
+
+_locks = WeakValueDictionary[tuple[int, Path], IO[str]]()
 
 
 def sha256(data: bytes | str) -> str:
@@ -101,9 +105,14 @@ def write(path: Path, data: bytes | str, mode: int = 0o666) -> None:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Keep other processes and threads out. The kernel drops the lock if this process dies."""
+    # Ctrl-C can come just as a lock is given up. What then clears up must not wait for its own thread.
+    if (file := _locks.get(key := (threading.get_ident(), path))) and not file.closed:
+        yield
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(path.with_name(path.name + ".lock"), "a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
+        _locks[key] = file
         yield
 
 

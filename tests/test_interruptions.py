@@ -5,11 +5,13 @@ import os
 import random
 import subprocess
 import sys
+import threading
 
 import pytest
 from driver import NOVA, REVERSE, ROOT, YES, fenced, listing, run_nova
 from fake_server import call
 
+from core import files
 from terminal.plain import Plain
 from terminal.session import Session
 
@@ -101,6 +103,21 @@ def test_a_forget_reaches_a_reply_that_another_nova_is_getting(server, nova):
     server.script(reply, "Fine.")
     nova(stdin="how do I get my coat?\nthanks\n")
     assert "zebra" not in server.requests[-1].text and not listing("history", "search", "zebra")
+
+
+def test_a_thread_does_not_wait_for_a_lock_that_it_failed_to_give_up(home):
+    left, entered = files.locked(home / "x"), threading.Event()
+
+    def other():
+        with files.locked(home / "x"):
+            entered.set()
+
+    left.__enter__()
+    with files.locked(home / "x"):
+        threading.Thread(target=other, daemon=True).start()
+    assert not entered.wait(0.1)
+    del left
+    assert entered.wait(30)
 
 
 class Agreeable(Plain):
