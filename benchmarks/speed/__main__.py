@@ -18,12 +18,15 @@ from benchmarks.speed import homes, inside, programs
 from benchmarks.speed.programs import Program
 
 REPLY = "Salutations."
+EDITOR = r"(?s)\x1b\[\?2004h.*λ"  # prompt_toolkit has switched bracketed paste on, and drawn the key
 LISTINGS = ("tools", "memory", "inbox", "log", "usage", "history", "skills", "mcp", "schedule")
 Figures = dict[str, float]
 
 
 def first_message(nova: Program, server: Any) -> Figures:
     """Type for two seconds from the moment that the prompt shows, send that, and then use a tool."""
+    # A suggestion from the history would show each key before it is pressed.
+    Path(nova.variables["NOVA_HOME"], ".nova", "input.jsonl").unlink(missing_ok=True)
     child, _ = nova.chat()
     start, echoes = time.perf_counter(), []
     for number, key in enumerate("αβγδεζηθικλμνξοπρστυ", 1):
@@ -66,6 +69,8 @@ def measure(work: Path, user: Path, server: Any, rounds: int) -> Figures:
         "trigger large": partial(large.given("-p", "calculate 15 * 7").seconds_to_exit, "105"),
         **{f"{name} answer": partial(each.seconds_to_exit, REPLY) for name, each in hello.items()},
         **{f"{name} prompt": each.seconds_to_prompt for name, each in chats.items()},
+        "editor": partial(nova.seconds_to_prompt, EDITOR),
+        "large editor": partial(large.seconds_to_prompt, EDITOR),
         **{name: nova.given(name).seconds_to_exit for name in LISTINGS},
     }
     figures: Figures = {}
@@ -95,12 +100,14 @@ def report(got: Figures) -> str:
         return f"| {what} | {shown} | {ratio} | {target if most else ''} | {'missed' * (0 < most < judged)} |"
 
     names = {"floor": "the SDK floor", "llm prompt": "llm", "llm answer": "llm", "bare": "a bare subprocess"}
-    names |= {"turn": "the row above", "nova prompt": "an empty home"}
+    names |= {"turn": "the row above", "nova prompt": "an empty home", "editor": "an empty home"}
     slowest = max(LISTINGS, key=got.__getitem__)
     lines = [
         "| What | Nova | Ratio | At most | |\n|---|---|---|---|---|",
         row("Launch to prompt", got["nova prompt"], "ms", 0.35, "floor"),
         row("Launch to prompt", got["nova prompt"], "ms", 1 / 3, "llm prompt"),
+        row("Launch to the full line editor", got["editor"], "ms", 0.35, "floor"),
+        row("Launch to the full line editor", got["editor"], "ms", 0, "llm prompt"),
         row("First message: Enter to request", got["first request"], "ms", 100),
         row("Slowest echo of a key before it", got["echo"], "ms"),
         row("`-p` on Gemini", got["nova answer"], "ms", 1.25, "floor"),
@@ -116,6 +123,7 @@ def report(got: Figures) -> str:
         row("Ten times that home: a turn", got["turn x10"], "ms", 10, "turn"),
         row("Large home: largest request", got["turn bytes"], "bytes"),
         row("Large home: launch to prompt", got["nova large prompt"], "ms", 1.2, "nova prompt"),
+        row("Large home: launch to the line editor", got["large editor"], "ms", 1.2, "editor"),
         row("Large home: `-c -p` on Gemini", got["nova large answer"], "ms"),
         row("Large home: `-p` answered by a trigger", got["trigger large"], "ms"),
         row("Peak memory of a chat", got["peak"], "MiB", 80),

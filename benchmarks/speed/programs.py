@@ -43,8 +43,13 @@ class Program:
         child.expect(self.prompt, timeout=120)
         return child, time.perf_counter() - start
 
-    def seconds_to_prompt(self) -> float:
+    def seconds_to_prompt(self, then: str = "") -> float:
+        """Until the prompt shows and echoes a key; or until the pattern `then` follows."""
         child, seconds = self.chat()
+        start = time.perf_counter()
+        child.send("λ")
+        child.expect(then or "λ")
+        seconds += time.perf_counter() - start
         child.close(force=True)
         return seconds
 
