@@ -3,7 +3,8 @@
 import base64
 import os
 import re
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from urllib.parse import quote
 
 import config
@@ -33,10 +34,15 @@ def hide(name: str, value: str) -> None:
 
 
 def redact(text: str) -> str:
+    return redactor()(text)
+
+
+def redactor() -> Callable[[str], str]:
+    """For many texts at once: looking the keys up takes longer than redacting a line."""
     names = _names | {name for name in config.dotenv if _SECRET_NAME.search(name)}
     values = {value for name in names if len(value := config.env(name)) >= _SHORTEST}
     values |= {value for name in tuple(_declared) if len(value := config.env(name)) >= 4}
-    return _pattern(frozenset(values | _literal)).sub("[secret]", text)
+    return partial(_pattern(frozenset(values | _literal)).sub, "[secret]")
 
 
 @lru_cache(maxsize=2)

@@ -19,7 +19,11 @@ def clean(text: str) -> str:
 
 def visible(text: str) -> str:
     """For cards: each character that could hide or reorder another is spelled out."""
-    return _NOT_PLAIN.sub(_spell, redact(text))
+    return spelled_out(redact(text))
+
+
+def spelled_out(text: str) -> str:
+    return _NOT_PLAIN.sub(_spell, text)
 
 
 def _spell(match: re.Match[str]) -> str:

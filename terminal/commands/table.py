@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from core.files import Json
-from core.text import shorten, visible
+from core.secrets import redactor
+from core.text import shorten, spelled_out
 
 
 @dataclass
@@ -21,10 +22,11 @@ class Listing:
     def __str__(self) -> str:
         if not self.rows:
             return self.empty
-        table = [
-            self.columns,
-            *([visible(_cell(row.get(key, ""), key == "text")) for key in self.columns] for row in self.rows),
-        ]
+        redact, table = redactor(), [list(self.columns)]
+        for row in self.rows:
+            table.append(
+                [spelled_out(redact(_cell(row.get(key, ""), key == "text"))) for key in self.columns]
+            )
         widths = [max(map(len, column)) for column in zip(*table, strict=True)][:-1]
         lines = ("  ".join([*map(str.ljust, cells, widths), cells[-1]]).rstrip() for cells in table)
         if self.columns[-1] == "text":  # the point of the listing, so never cut
