@@ -44,14 +44,18 @@ class Memory:
 
     @property
     def document(self) -> Document:
-        if (stamp := files.stamp(self.path) + files.stamp(self.archive)) != self._stamp:
-            self._adopt(Document.read(self.path), stamp)
+        self._refresh()
         return self._document
 
     @property
     def searched(self) -> list[Fact]:
         """The archive's facts, and then those of memory.md."""
-        return self._searched if self.document else []
+        self._refresh()
+        return self._searched
+
+    def _refresh(self) -> None:
+        if (stamp := files.stamp(self.path) + files.stamp(self.archive)) != self._stamp:
+            self._adopt(Document.read(self.path), stamp)
 
     def remember(self, fact: str, replaces: str = "", pin: bool = False, who: str = "user") -> str:
         """Add a fact as given. Another goes only if `replaces` names it."""
@@ -259,8 +263,10 @@ class Memory:
         self.last.set_aside(document, remove)
         document.edit(live, list(add), pin)
         with undo.recording("memory", what, [self.path, self.archive], **record):
-            self._edit_archive(unarchived, [*archived, compaction.mark(list(add))] if compacting else [])
+            # In this order, a change that is cut short loses no fact, and can be made again.
+            self._edit_archive(archived, [*archived, compaction.mark(list(add))] if compacting else [])
             self._save(document)
+            self._edit_archive(unarchived, [])
         self.gate.log("memory", "memory.md", who, what)
 
     def reverse(self, change: Json) -> str:

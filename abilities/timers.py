@@ -39,7 +39,7 @@ def parse(when: str) -> When:
             cron = f"{once.tm_min} {once.tm_hour} {once.tm_mday} {once.tm_mon} *"
             return When([text], cron, f"once, at {text}", once=text)
         *fields, month, weekday = when.lower().split()
-        fields += [_numbered(month, MONTHS), re.sub(r"(?<=[1-6]-)0", "7", _numbered(weekday, DAYS))]
+        fields += [_numbered(month, MONTHS), re.sub(r"(?<=[1-6]-)0\b", "7", _numbered(weekday, DAYS))]
         minutes, hours, dates, months, weekdays = (
             _values(f, *r) for f, r in zip(fields, RANGES, strict=True)
         )
@@ -61,7 +61,7 @@ def parse(when: str) -> When:
     words = f"at {times}" if hours else f"every hour at minute {_listed(minutes)}"
     words += (f" on {on}" if on else ", every day") + f" in month {_listed(months)}" * bool(months)
     if dates and weekdays:  # cron would want both, and not either, if one of them began with *
-        fields[2::2] = (",".join(map(str, values)) for values in (dates, weekdays))
+        fields[2], fields[4] = ",".join(map(str, dates)), ",".join(map(str, weekdays))
     return When(calendars, " ".join(fields), words)
 
 

@@ -9,7 +9,7 @@ from core import syntax
 
 _PROSE = re.compile(r"(?!(?:import|from|class|if|for|try|assert|return)\b)[\w*-][\w'*.]*[ ,!:](?! ?=)")
 _CODE = re.compile(
-    r"import \w|from \S+ import |\w+(: [^=]{1,80})? ?= |(async )?def |class \w+[:(]|@\w|\"\"\""
+    r"import \w|from \S+ import |\w+(: [\w.]+(\[.*\])?)? ?= |(async )?def |class \w+[:(]|@\w|\"\"\""
 )
 _HOMES = {"Path": "pathlib", "Counter": "collections", "defaultdict": "collections"} | dict.fromkeys(
     ("Any", "Dict", "List", "Literal", "Optional", "Tuple", "Union"), "typing"

@@ -39,7 +39,8 @@ def fill(trigger: str, message: str) -> dict[str, str]:
         pattern = _pattern(literal)
         if number == len(slots):
             pattern = _pattern(literal.rstrip("?.!")) + r"[?.!]{0,3}\Z" if literal else r"\Z"
-        if not (end := re.compile(pattern, re.IGNORECASE).search(message, _past_quotes(message, position))):
+        search = re.compile(pattern, re.IGNORECASE).search
+        if not (end := search(message, _past_quotes(message, position)) or search(message, position + 1)):
             return {}
         value = message[position : end.start()].strip()
         if kind and not NUMBER.search(value):

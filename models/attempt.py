@@ -28,7 +28,7 @@ def run(
     if not (model.key.isascii() and model.key.isprintable()):
         raise faults.bad_key(model)
     as_text = TEXT in quirks and uses_tools(request)
-    request = prepare(model, request, quirks)
+    offered, request = [tool.name for tool in request.tools], prepare(model, request, quirks)
     # Ollama would drop the start of such a request unasked, and Gemma's quota would never admit it.
     # The estimate runs high, hence the margin.
     estimate = history.estimate(request)
@@ -39,7 +39,7 @@ def run(
     with closing(_open(model, request, NO_THINKING not in quirks, emit)) as source:
         pieces = reader.without_thoughts(_bounded(source))
         pieces = _until_it_loops(pieces) if model.provider in SELF_HOSTED else pieces
-        for piece in text_protocol.parse(pieces) if as_text else pieces:
+        for piece in text_protocol.parse(pieces, offered) if as_text else pieces:
             if isinstance(piece, End):
                 end = piece
             elif isinstance(piece, Call):

@@ -42,8 +42,9 @@ def read_object(text: str) -> Json | None:
 def _escaped(string: str) -> str:
     """An escape that JSON lacks, such as a regular expression's \\d, keeps its backslash."""
     found = {match[0] for match in _ESCAPE.finditer(string)}
-    if "\\" in found and found & {"\\b", "\\f", "\\n", "\\r", "\\t"}:
-        raise ValueError("in C:\\users\\new, nobody knows whether \\n is a line break")
+    doubtful = "bfnrt" if re.match(r"[A-Za-z]:\\", string) else "bf"
+    if "\\" in found and found & {f"\\{letter}" for letter in doubtful}:
+        raise ValueError(r"C:\users\new holds no line break, and \bcat\d no backspace")
     return _ESCAPE.sub(lambda match: _MENDED.get(match[0], match[0]), string)
 
 

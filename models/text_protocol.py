@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from itertools import groupby
 
 from core.files import Json
@@ -65,13 +66,13 @@ def _as_text(message: Message) -> Message:
     return Message(message.role, "\n".join([message.text, *(OPEN + call + CLOSE for call in calls)]).strip())
 
 
-def parse(pieces: Stream) -> Stream:
+def parse(pieces: Stream, offered: Sequence[str] = ()) -> Stream:
     """Pass prose on as it comes and turn markup into calls. What follows the calls is invented: drop it."""
     reader = Reader(pieces)
     lead = _take_fence(reader) + reader.span(r"\s")
     source = _take_object(reader)
     value = _read(source, reader) or {}
-    if _is_untagged_call(value):
+    if _is_untagged_call(value, offered):
         yield _call(source, reader)
     else:
         reader.unread(lead + source)
@@ -90,11 +91,11 @@ def parse(pieces: Stream) -> Stream:
     yield from reader.rest
 
 
-def _is_untagged_call(value: Json) -> bool:
-    """An answer may be JSON with a name in it too, so this takes a name, its arguments and nothing else."""
-    others = [item for key, item in value.items() if key not in ("name", "type", "id")]
-    named = "name" in value and any(key in value for key in _ARGUMENT_KEYS)
-    return named and len(others) == 1 and (others[0] in (None, []) or str(others[0]).startswith("{"))
+def _is_untagged_call(value: Json, offered: Sequence[str]) -> bool:
+    """An answer may be JSON with a name in it too, so a tool that is not on offer takes the exact form."""
+    arguments = [value[key] for key in _ARGUMENT_KEYS if key in value]
+    exact = len(value) == 2 and "name" in value and all(isinstance(each, dict) for each in arguments)
+    return bool(arguments) and (exact or value.get("name") in offered)
 
 
 def _prose(reader: Reader) -> Stream:

@@ -221,9 +221,9 @@ class Jail:
 
 
 @lru_cache(maxsize=32)
-def _compiled(source: str) -> bytes:
+def _compiled(source: str) -> CodeType:
     with warnings.catch_warnings(action="ignore"):
-        return marshal.dumps(compile(source, "<tool>", "exec", dont_inherit=True, optimize=0))
+        return compile(source, "<tool>", "exec", dont_inherit=True, optimize=0)
 
 
 @cache

@@ -30,8 +30,9 @@ class Staging:
             raise NovaError(f"{target} cannot be written as an ordinary file. Choose another path.")
         if not os.access(folder, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
             raise NovaError(f"{target} is read-only for this user. Change its permissions or choose another.")
-        for left in [] if self.folders else files.abandoned(self.root.parent, ""):
-            _remove(left)
+        if not self.folders:
+            for left in files.abandoned(self.root.parent, ""):
+                _remove(left)
         stand_in = self.folders.setdefault(folder, self.root / str(len(self.folders)))
         copy = self.copies[target] = stand_in / target.relative_to(folder)
         copy.parent.mkdir(parents=True, exist_ok=True)

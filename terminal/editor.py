@@ -77,10 +77,9 @@ def make(session: Session) -> PromptSession[str]:
 def cancelled(prompt: PromptSession[str]) -> bool:
     """Whether Ctrl-C came on the heels of Enter, while it was still a key and not a signal."""
     presses = get_typeahead(prompt.input) + prompt.input.read_keys()
-    if any(press.data == "\x03" for press in presses):
-        return True
-    store_typeahead(prompt.input, presses)
-    return False
+    after = max((at for at, press in enumerate(presses, 1) if press.data == "\x03"), default=0)
+    store_typeahead(prompt.input, presses[after:])
+    return bool(after)
 
 
 def _keys() -> KeyBindings:
@@ -129,7 +128,7 @@ def _rest_of_paste(event: KeyPressEvent) -> str:
         presses += source.read_keys()
     text = "".join(press.data for press in presses).replace("\r\n", "\n").replace("\r", "\n")
     queue.clear()
-    if text.strip("\n\x03\x04"):
+    if text.strip("\n\x04") and "\x03" not in text:
         return text
     queue.extend(presses)
     return ""

@@ -8,7 +8,7 @@ import termios
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-INPUT_MODES, LOCAL_MODES = 0, 3
+INPUT_MODES, LOCAL_MODES, KEYS = 0, 3, 6
 
 
 def at_terminal() -> bool:
@@ -30,7 +30,7 @@ def modes(on: int = 0, off: int = 0, as_keys: bool = False) -> Iterator[None]:
     changed = termios.tcgetattr(0)
     changed[LOCAL_MODES] = before[LOCAL_MODES] & ~off | on
     if as_keys:
-        changed[LOCAL_MODES] &= ~(termios.ISIG | termios.IEXTEN)
+        changed[KEYS][termios.VINTR] = changed[KEYS][termios.VSUSP] = b"\0"  # Ctrl-\ still ends a hang
         changed[INPUT_MODES] &= ~(termios.ICRNL | termios.IXON)
     termios.tcsetattr(0, termios.TCSANOW, changed)
     try:

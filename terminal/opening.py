@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 import config
 from conversation import persona
 from conversation.last_copy import LastCopy
-from core import home
+from core import files, home
 from models import providers
 from terminal import keyboard
 
@@ -43,10 +43,11 @@ def withdraw() -> None:
 
 def _has_news(resume: bool) -> bool:
     """Whether the chat may open with a question or a notice, which belongs above the prompt."""
-    return (
+    return bool(
         not providers.ready(providers.listed(config.CHAT_MODEL))
         or any(home.state("inbox").glob("*.json"))
-        or home.state("schedules.json").exists()
+        or files.read_cache(home.state("schedules.json")).get("schedules")
+        or files.read_cache(home.state("results.json")).get("unread")
         or (resume and not home.state("conversations").exists())
         or LastCopy().shrunk()
     )

@@ -20,6 +20,7 @@ from terminal.blocks import Block
 THEME = "ansi_dark"  # the terminal's own sixteen colours, on its own background
 # What looks like HTML, an image or a link definition stays text: nothing in a reply is hidden.
 PARSER = MarkdownIt("js-default").disable(["image", "reference", "entity"])
+PARSER.normalizeLink = str  # type: ignore[assignment]  # it is only shown, so it needs no percent signs
 
 SIGNS = (
     r"(?<=[0-9A-Za-z)])(?:\*(?=[0-9A-Za-z(])|\*\*(?=[0-9(]))",  # 2*3, x**2
@@ -100,7 +101,7 @@ class Painter:
     def status(self, text: str) -> list[str]:
         return self._lines(Text(clean(text), "dim"))[:1]
 
-    def block(self, block: Block, name: str) -> list[str]:
+    def block(self, block: Block, name: str, finished: bool = True) -> list[str]:
         """`name` leads the first block of a reply."""
         if not (text := clean(block.text)).strip():
             return []
@@ -110,15 +111,15 @@ class Painter:
             return lead + self._lines(code, trim=False)
         too_wide = any(line.count("|") > self.console.width // 3 for line in text.split("\n"))
         if not (too_wide or re.fullmatch(r"\d+[.)]\s*", text)):  # "1969." is no list
-            lines = self._markdown(text, name, lead)
-            if not _letters(text) - _letters(_STYLE.sub("", "".join(lines))):
+            lines = self._markdown(tokens := PARSER.parse(text), name, lead)
+            if not (finished and _lacks_letters(lines, text, tokens)):
                 return lines
         # Rather the Markdown as it was written than a picture of it that lacks something.
         return [""] * (not name and not block.joined) + self._lines(Text.assemble((name, "bold"), text))
 
-    def _markdown(self, text: str, name: str, lead: list[str]) -> list[str]:
+    def _markdown(self, tokens: list[Token], name: str, lead: list[str]) -> list[str]:
         markdown = _Markdown("", code_theme=THEME, hyperlinks=False)
-        markdown.parsed = tokens = PARSER.parse(text)
+        markdown.parsed = tokens
         for token in (child for parent in tokens for child in parent.children or ()):
             token.type = "hardbreak" if token.type == "softbreak" else token.type
         if name and tokens and tokens[0].type == "paragraph_open":
@@ -140,8 +141,11 @@ class Painter:
         return captured.get().split("\n")[:-1]
 
 
-def _letters(text: str) -> Counter[str]:
-    return Counter(filter(str.isalnum, text))
+def _lacks_letters(lines: list[str], text: str, tokens: list[Token]) -> bool:
+    """A fence's language, a link's title and the zero of "01." are not missed."""
+    undrawn = [token.info if token.type == "fence" else "0" * token.info.startswith("0") for token in tokens]
+    undrawn += [str(child.attrs.get("title", "")) for token in tokens for child in token.children or ()]
+    return bool(Counter(filter(str.isalnum, text)) - Counter(_STYLE.sub("", "".join(lines + undrawn))))
 
 
 def _without_padding(line: list[Segment]) -> list[Segment]:

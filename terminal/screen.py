@@ -109,7 +109,7 @@ class Screen(Plain):
             return []
         if self._blocks:
             height = max(1, shutil.get_terminal_size().lines - 2)  # the cursor cannot go above the screen
-            return self.painter.block(self._blocks.tail, self._name)[-height:]
+            return self.painter.block(self._blocks.tail, self._name, finished=False)[-height:]
         waited = time.monotonic() - self._since
         frame = SPINNER[int(waited / FRAME_SECONDS) % len(SPINNER)]
         return self.painter.status(f"{frame} {self._status}" + f" ({waited:.0f} s)" * (waited >= 3))

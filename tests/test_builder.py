@@ -34,7 +34,7 @@ def forge(server, agent):
         f"{REVERSE}\n- it reverses a text\n- the check passes",
         f"{REVERSE}\nhope that this helps you",
         f"````python\n{REVERSE}````",
-        f"NOTE: it is simple.\n{REVERSE}",
+        f"NOTE: with n = 0 it is simple.\n{REVERSE}",
         f"~~~py\n{REVERSE}~~~",
         f"```python\n{REVERSE}",
         f"Sure! Here's the module:\n\n{REVERSE}\nLet me know if that's not right.",

@@ -192,6 +192,10 @@ def run({}): return repr(x)
         ("x: tuple[str, Path]", {"x": ["a", "b"]}, "('a', PosixPath('b'))"),
         ("x: Annotated[Optional['date'], 1]", {"x": "2027-01-02"}, "datetime.date(2027, 1, 2)"),
         ("x: Union[int, date, None]", {"x": "2027-01-02"}, "datetime.date(2027, 1, 2)"),
+        ("x: str | Path", {"x": "a"}, "PosixPath('a')"),
+        ("x: Literal['all'] | int", {"x": "all"}, "'all'"),
+        ("x=()", {"x": "abc"}, "'abc'"),
+        ("x: enum.Enum('Unit', 'mb MB')", {"x": "MB"}, "<Unit.MB: 2>"),
         ("x: int | Path", {"x": 3}, "3"),
         ("x: Annotated[str, 'Path to it']", {"x": "http://a//b/"}, "'http://a//b/'"),
         ("x: set[Count]", {"x": [2, 2]}, "{2}"),
@@ -205,3 +209,10 @@ def run({}): return repr(x)
 def test_arguments_arrive_as_annotated(future, signature, given, arrives, agent, user):
     user.answers = [YES]
     assert agent().call(read_tool("typed", TYPED.format(future, signature)), given).text == arrives
+
+
+@pytest.mark.parametrize("decorator", ["functools.cache", "lambda inner: lambda **named: inner(**named)"])
+def test_a_decorator_hides_no_annotation(decorator, agent, user):
+    user.answers = [YES]
+    source = TYPED.format("", "x: Path").replace("def run", f"@{decorator}\ndef run")
+    assert agent().call(read_tool("typed", source), {"x": "a"}).text == "PosixPath('a')"

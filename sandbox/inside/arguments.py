@@ -7,10 +7,18 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+def undecorated(function: Any, module_code: Any) -> Any:
+    """The function of the module's `def run`, whose signature the schema was read from."""
+    import gc
+
+    code = [each for each in module_code.co_consts if getattr(each, "co_name", "") == "run"][-1]
+    if getattr(function, "__code__", None) is code:
+        return function
+    return next((each for each in gc.get_referrers(code) if hasattr(each, "__kwdefaults__")), function)
+
+
 def bind(function: Any, arguments: Any) -> tuple[list[Any], Any]:
     """The positional and the named arguments for a call, each of the type that the function expects."""
-    while hasattr(function, "__wrapped__"):
-        function = function.__wrapped__
     code, names = function.__code__, function.__globals__
     ordered = code.co_varnames[: code.co_argcount]
     defaults = dict(zip(ordered[::-1], (function.__defaults__ or ())[::-1], strict=False))
@@ -22,8 +30,10 @@ def bind(function: Any, arguments: Any) -> tuple[list[Any], Any]:
     if "Path" in str(kinds) and "Path" not in names:  # imported for a type checker only
         names = names | {"Path": __import__("pathlib").Path}
     for name, value in arguments.items():
+        guessed = type(defaults.get(name))  # as in `folder=Path("out")`
+        kind = kinds.get(name, None if guessed.__module__ == "builtins" else guessed)
         try:
-            arguments[name] = convert(value, kinds.get(name, type(defaults.get(name))), names)
+            arguments[name] = convert(value, kind, names)
         except (ValueError, ArithmeticError) as error:
             if value != defaults.get(name):  # as in `day: date = ""`
                 raise ValueError(f"{name} cannot be {value!r}: {error}") from None
@@ -42,15 +52,16 @@ def convert(value: Any, kind: Any, names: Any) -> Any:
     name = getattr(origin, "__name__", "Union" if inner else "")
     if hasattr(kind, "__metadata__"):  # Annotated
         return convert(value, origin, names)
-    if name == "Union" and value is not None and type(value) not in inner:
+    if name == "Union" and value is not None:
         return convert_to_any(value, inner, names)
-    if value is None or name == "Union" or not isinstance(origin, type):
+    if value is None or not isinstance(origin, type):
         return value
     if isinstance(value, str) and origin in (bool, int, float, list, dict, set, tuple):  # behind an alias
         value = __import__("json").loads(value.lower() if origin is bool else value)
     if isinstance(value, list):
-        kinds = inner if origin is tuple and len(inner) == len(value) and ... not in inner else ()
-        items = [convert(item, (kinds[at:] or inner or [None])[0], names) for at, item in enumerate(value)]
+        one_each = origin is tuple and len(inner) == len(value) and ... not in inner
+        kinds = inner if one_each else [next(iter(inner), None)] * len(value)
+        items = [convert(item, kind, names) for item, kind in zip(value, kinds, strict=True)]
         return origin(items) if origin in (tuple, set, frozenset) else items
     if isinstance(value, dict) and len(inner) == 2:
         keys, values = list(inner)
@@ -59,22 +70,30 @@ def convert(value: Any, kind: Any, names: Any) -> Any:
 
 
 def convert_to_any(value: Any, kinds: Any, names: Any) -> Any:
-    first, *others = (kind for kind in kinds if kind is not type(None))
-    try:
-        converted = convert(value, first, names)
-    except (ValueError, ArithmeticError):
-        if not others:
-            raise
-        converted = value
-    return convert_to_any(value, others, names) if converted is value and others else converted
+    """A value that is one of the kinds already stays as it is, but `Path | str` gets a Path."""
+    paths = [kind for kind in kinds if getattr(kind, "__module__", "").startswith("pathlib")]
+    literals = [option for kind in kinds for option in getattr(kind, "__args__", ())]
+    if value in literals or (type(value) in kinds and not (paths and isinstance(value, str))):
+        return value
+    failure = None
+    for kind in (*paths, *kinds):
+        try:
+            if (converted := convert(value, kind, names)) is not value:
+                return converted
+        except (ValueError, ArithmeticError) as error:
+            failure = error
+    if failure:
+        raise failure
+    return value
 
 
 def convert_plain(value: Any, kind: Any) -> Any:
     """JSON has no paths, dates or decimals, so they arrive as text."""
     if members := getattr(kind, "__members__", None):  # an Enum
-        for name, member in members.items():
-            if str(value).lower() in (name.lower(), str(member.value).lower()):
-                return member
+        for fold in (str, str.lower):
+            for name, member in members.items():
+                if fold(str(value)) in (fold(name), fold(str(member.value))):
+                    return member
         raise ValueError(f"{value!r} must be one of {', '.join(members)}")
     module = kind.__module__.partition(".")[0]
     if module in ("decimal", "fractions") and isinstance(value, str | int | float):

@@ -6,11 +6,10 @@ could have written it.
 
 from __future__ import annotations
 
-import marshal
 import os
 import sys
 
-from sandbox.inside.arguments import bind
+from sandbox.inside.arguments import bind, undecorated
 from sandbox.inside.confinement import confine, limit, open_proxy
 from sandbox.inside.denials import FILE, denials, outside, watch
 from sandbox.inside.seams import correct_disk_sizes, join_mounts
@@ -91,7 +90,7 @@ class Printed:
 def load(code: Any) -> Any:
     module = sys.modules["tool"] = type(sys)("tool")
     module.__file__ = os.path.abspath("tool.py")
-    exec(marshal.loads(code), module.__dict__)
+    exec(code, module.__dict__)
     return module
 
 
@@ -106,7 +105,7 @@ def finish(value: Any) -> Any:
 def run(job: Any, printed: Printed) -> tuple[str, str]:
     os.environ["NOVA_CALLED_BY"] = job.get("called_by", "name")
     function = load(job["code"]).run
-    positional, named = bind(function, job["arguments"])
+    positional, named = bind(undecorated(function, job["code"]), job["arguments"])
     value = finish(function(*positional, **named))
     if value is None:
         return "none", "".join(printed.parts)

@@ -13,7 +13,7 @@ ADD = ("add", {"a": 1})
 
 def parse(text, size=1, end=End()):  # noqa: B008
     source = iter([*(text[at : at + size] for at in range(0, len(text), size)), end])
-    pieces = list(text_protocol.parse(reader.without_thoughts(source)))
+    pieces = list(text_protocol.parse(reader.without_thoughts(source), ["add"]))
     calls = [(c.name, "malformed" if c.malformed else c.arguments) for c in pieces if isinstance(c, Call)]
     return "".join(piece for piece in pieces if isinstance(piece, str)).strip(), calls
 
@@ -32,6 +32,7 @@ def parse(text, size=1, end=End()):  # noqa: B008
         (f"<tool_call>\n```json\n{CALL}\n```\n</tool_call>", "", [ADD]),
         (f"```\ncode\n```\n<tool_call>{CALL}", "```\ncode\n```", [ADD]),
         (CALL, "", [ADD]),
+        ('{"thought": "a sum", ' + CALL[1:], "", [ADD]),
         (f"```json\n{CALL}\n```", "", [ADD]),
         ("<tool_call>{'name': 'add', parameters: {'a': 1,},}", "", [ADD]),
         ('<tool_call>{"name": "add", "arguments": "{\\"a\\": 1}"}', "", [ADD]),
@@ -115,5 +116,5 @@ def test_unreadable_objects(text):
 
 
 def test_a_regular_expression_keeps_its_backslashes():
-    assert loose_json.read_object(r'{"pattern": "\d+\\n", "end": "\n"}') == {"pattern": r"\d+\n", "end": "\n"}
+    assert loose_json.read_object(r'{"pattern": "\d+\n"}') == {"pattern": "\\d+\n"}
     assert loose_json.read_object(r'{"path": "C:\users\new"}') is None

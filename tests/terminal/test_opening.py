@@ -54,7 +54,9 @@ def test_ctrl_c_clears_the_line_and_ctrl_d_leaves_the_terminal_as_it_was(early, 
     chat.load()
     chat.wait_until(lambda: not chat.pump(), "exit")
     modes = termios.tcgetattr(chat.child.child_fd)
-    assert all(modes[3] & flag for flag in (termios.ISIG, termios.ICANON, termios.ECHO))
+    assert (
+        all(modes[3] & flag for flag in (termios.ICANON, termios.ECHO)) and modes[6][termios.VINTR] == b"\x03"
+    )
     assert modes[0] & termios.ICRNL and re.findall(rb"\x1b\[\?7(.)", chat.raw)[-1] == b"h"
     assert chat.finish() == 0 and not server.requests
 

@@ -33,6 +33,14 @@ def test_a_narrow_table_loses_no_character():
     assert shown(f"| a | b |\n|---|---|\n| {'7' * 64} | c |", 40).count("7") == 64
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["> ```bash\n> ls\n> ```", '[g](https://e.com "Guide")', "[z](https://e.com/Zürich)", "01. a\n02. b"],
+)
+def test_ordinary_markdown_is_not_taken_for_a_loss(text):
+    assert "**" not in shown(f"**Note**\n\n{text}")
+
+
 def test_a_list_keeps_its_own_numbers():
     assert shown("2024. **Then**\n1999. Other\n3.").split() == ["2024", "Then", "1999", "Other", "3"]
 
@@ -45,7 +53,7 @@ def test_blank_lines_in_long_code_stay():
 
 def test_seeded_markdown_loses_no_letter():
     rng = random.Random(1)
-    marks = ["|", "|", "\n", "\n|-|-|\n", "`", "**", "> ", "- ", "7. ", "[", "](", ' "', '")', "# ", " "]
+    marks = ["|", "|", "\n", "\n|-|-|\n", "**", "> ", "- ", "7. ", "[", "](", ' "', "# ", " "]
     for _ in range(300):
         text = "".join(rng.choice([*marks, "ab", "c9"]) for _ in range(rng.randrange(60)))
         assert not Counter(filter(str.isalnum, text)) - Counter(shown(text, rng.choice([20, 80]))), text

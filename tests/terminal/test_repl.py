@@ -99,9 +99,9 @@ def test_ctrl_c_cancels_the_turn_in_each_phase(server, terminal, write_tool, nov
 
 def test_ctrl_c_that_arrives_with_enter_cancels_the_message(server, terminal):
     chat = terminal()
-    chat.type("delete it all\r\x03")
-    chat.wait_until(lambda: chat.text.count("You:") == 2)
-    assert "= 4" in chat.say("2 + 2") and not server.requests
+    chat.type("delete it all\r\x032 + 2\r")
+    chat.wait_for("= 4")
+    assert "Cancelled." in chat.text and not server.requests
 
 
 def test_edit_model_prompt_retry_and_a_typo(server, terminal, home):
