@@ -13,7 +13,9 @@ from core.files import Json
 
 MAX_ARGUMENT_BYTES = 2**20
 TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean", "dict": "object"}
-TYPES |= {"mapping": "object"} | dict.fromkeys(("list", "tuple", "set", "sequence", "iterable"), "array")
+TYPES |= {"mapping": "object"} | dict.fromkeys(
+    ("list", "tuple", "set", "frozenset", "sequence", "iterable"), "array"
+)
 TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 MEANING = re.compile(r"^[ \t]*+(?:[-*] |:param )?(\w++)(?: \(.{0,80}?\))? ?(?::|--?) +(.+)", re.MULTILINE)
 
@@ -65,7 +67,8 @@ def _from_annotation(node: ast.expr) -> Json:
     if name in ("optional", "union", "annotated") and inner:
         return _union(inner[:1] if name == "annotated" else inner)
     if name == "literal" and (options := [value for value in map(_default, inner) if value is not None]):
-        return {"type": TYPES[type(options[0]).__name__], "enum": options}
+        kinds = {TYPES[type(option).__name__] for option in options}
+        return {"type": kinds.pop(), "enum": options} if len(kinds) == 1 else {"enum": options}
     if TYPES.get(name) == "array":
         return {"type": "array", "items": _union(inner) if inner else {}}
     if name in ("date", "datetime", "time"):
@@ -87,7 +90,12 @@ def _union(members: list[ast.expr]) -> Json:
     kinds = {schema.get("type") for schema in schemas}
     if kinds == {"integer", "number"}:
         return {"type": "number"}
-    return schemas[0] if len(kinds) == 1 else {}
+    if len(kinds) != 1:
+        return {}
+    if all("enum" in schema for schema in schemas):
+        return schemas[0] | {"enum": [option for schema in schemas for option in schema["enum"]]}
+    shared = {key: value for key, value in schemas[0].items() if all(s.get(key) == value for s in schemas)}
+    return {"items": {}} | shared if kinds == {"array"} else shared
 
 
 def adopt(foreign: Any, depth: int = 0) -> Json:
@@ -150,6 +158,10 @@ def _convert(schema: Json, value: Any) -> Any:
     number = type(value) is int or (type(value) is float and math.isfinite(value))
     if kind == "string" and (number or isinstance(value, str)):
         value = str(value)
+    elif kind == "integer" and isinstance(value, float) and abs(value) >= 2**53:
+        raise ValueError(
+            "is too large to be exact with a point or an exponent; give all its digits as a string"
+        )
     elif kind == "integer" and number and value == int(value):
         value = int(value)
     elif kind == "boolean" and str(value).lower() in TRUTH:

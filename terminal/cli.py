@@ -25,7 +25,6 @@ def main() -> int:
         signal.signal(number, lambda caught, _: sys.exit(128 + caught))
     sys.unraisablehook = _interrupt_again
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    gc.set_threshold(20_000)  # imports make many objects and little garbage
     try:
         return _dispatch(sys.argv[1:])
     except KeyboardInterrupt:

@@ -98,7 +98,8 @@ def test_the_schema_comes_from_the_signature_and_docstring():
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"a": 1.5}, {"a": True}, {"b": ["x"]}, {"c": "z"}, {"e": "maybe"}, {"z": 1}, {"a": "NaN"}]
+    "wrong",
+    [{"a": 1.5}, {"a": True}, {"b": ["x"]}, {"c": "z"}, {"e": "maybe"}, {"z": 1}, {"a": "NaN"}, {"a": 1e23}],
 )
 def test_arguments_that_do_not_fit_are_refused(wrong):
     with pytest.raises(NovaError, match="Bad arguments"):

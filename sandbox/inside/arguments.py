@@ -35,8 +35,9 @@ def bind(function: Any, arguments: Any) -> tuple[list[Any], Any]:
         try:
             arguments[name] = convert(value, kind, names)
         except (ValueError, ArithmeticError) as error:
-            if value != defaults.get(name):  # as in `day: date = ""`
+            if name not in defaults or value not in ("", defaults[name]):  # models leave a value out as ""
                 raise ValueError(f"{name} cannot be {value!r}: {error}") from None
+            arguments[name] = defaults[name]
     return [arguments.pop(name, defaults.get(name)) for name in ordered[: code.co_posonlyargcount]], arguments
 
 

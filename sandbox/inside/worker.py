@@ -109,6 +109,7 @@ def run(job: Any, printed: Printed) -> tuple[str, str]:
     value = finish(function(*positional, **named))
     if value is None:
         return "none", "".join(printed.parts)
+    sys.set_int_max_str_digits(0)
     if isinstance(value, dict | list | tuple):
         import json
 
@@ -116,7 +117,6 @@ def run(job: Any, printed: Printed) -> tuple[str, str]:
             return "ok", json.dumps(value, ensure_ascii=False, default=str)
         except TypeError:  # keys that JSON lacks
             return "ok", repr(value)
-    sys.set_int_max_str_digits(0)
     return "ok", value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
