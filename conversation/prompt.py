@@ -9,7 +9,7 @@ from typing import TypeVar
 import config
 from conversation import persona
 from conversation.prompts import template
-from conversation.transcript import Conversation, map_strings, typed
+from conversation.transcript import NOTE, Conversation, map_strings, typed
 from core.errors import NovaError
 from core.secrets import redact
 from core.text import shorten
@@ -23,6 +23,9 @@ RESULT_LIMITS = ((2200, 2200), (2200, 600), (2200, 150), (1000, 80), (400, 60), 
 OLD_RESULT, OLD_TEXT = 250, 1200
 LEAST_FOR_STEPS = 600
 FOLLOWED = "use_skill"  # later steps follow its result, which so stays as whole as the newest
+UNSHOWN = (
+    "(Your next {count} calls ran too, and {failed} failed. Their results do not fit: make fewer at once.)"
+)
 CUT_RESULT = "[Cut at {offset} of {length} characters. read_more(result=ID, offset={offset}) gives the rest.]"
 
 T = TypeVar("T")
@@ -144,7 +147,22 @@ def _fit_steps(steps: list[Message], room: int) -> list[Message]:
             return trimmed
         if earlier <= 80 and (first := _first_that_fits(trimmed, starts, room)) and len(starts) > 8:
             return trimmed[first:]
-    return trimmed[_first_that_fits(trimmed, starts, room) or starts[-1] :]
+    if first := _first_that_fits(trimmed, starts, room):
+        return trimmed[first:]
+    return _fit_calls(trimmed[starts[-1] :], max(room, LEAST_FOR_STEPS))
+
+
+def _fit_calls(step: list[Message], room: int) -> list[Message]:
+    """Of one reply with more calls than fit: the first of them with their results, and a count of the rest."""
+    kept = step
+    while kept and len(kept[0].calls) > 1 and sum(map(size, kept)) > room:
+        calls = kept[0].calls[:-1]
+        ids = {call.id for call in calls}
+        shown = [message for message in step[1:] if message.call_id in ids]
+        others = [message.ok for message in step[1:] if message.call_id and message.call_id not in ids]
+        note = Message("user", UNSHOWN.format(count=len(others), failed=others.count(False)), name=NOTE)
+        kept = [replace(step[0], calls=calls), *shown, note]
+    return kept
 
 
 def _first_that_fits(steps: list[Message], starts: list[int], room: int) -> int:

@@ -187,3 +187,10 @@ def test_a_message_may_start_with_a_folder_and_a_fact_may_hold_an_option(server,
     server.script("Clear it.")
     assert "Clear it." in nova(stdin="/tmp is full\n").stdout
     assert "I prefer --json output" in nova("memory", "add", "I", "prefer", "--json", "output").stdout
+
+
+def test_a_hundred_calls_in_one_reply_keep_the_request_in_its_budget(server, agent):
+    server.script(calls(*(call("recall", query=f"thing number {n}") for n in range(100))), "Done.")
+    assert Turn(agent(), "look them all up").run().ok and not server.refusals
+    last = server.requests[-1]
+    assert len(last.raw) < 4 * 5000 and f"next {100 - len(last.results)} calls ran too" in last.text
