@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 import termios
-import threading
 from contextlib import suppress
 
 import config
@@ -23,7 +22,7 @@ nova --version"""
 def main() -> int:
     for number in (signal.SIGHUP, signal.SIGTERM):
         signal.signal(number, lambda caught, _: sys.exit(128 + caught))
-    sys.unraisablehook = _interrupt_again
+    sys.unraisablehook = _file_away
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         return _dispatch(sys.argv[1:])
@@ -42,13 +41,9 @@ def main() -> int:
         gc.freeze()  # collecting the imported modules on the way out would take a tenth of a short run
 
 
-def _interrupt_again(unraisable: "sys.UnraisableHookArgs") -> None:
-    """Python would print what a finalizer raises, and drop it. Ctrl-C is sent again; the rest is filed."""
-    if unraisable.exc_type is KeyboardInterrupt:
-        again = threading.Timer(0.02, signal.pthread_kill, (threading.main_thread().ident, signal.SIGINT))
-        again.daemon = True
-        again.start()
-    elif unraisable.exc_value and not sys.is_finalizing():
+def _file_away(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python would print what a finalizer raises, in the middle of the chat."""
+    if isinstance(unraisable.exc_value, Exception) and not sys.is_finalizing():
         from core import last_error
 
         last_error.keep(unraisable.exc_value)

@@ -51,8 +51,9 @@ def read_line(question: str, hidden: bool = False) -> str:
 
         def ask(*_: object) -> None:
             """Also after Ctrl-Z and `fg`, when the shell has had the screen and has set its own modes."""
-            termios.tcsetattr(0, termios.TCSANOW, wanted)
-            os.write(2, question.encode(errors="replace"))
+            with suppress(termios.error, OSError):  # a dropped connection sends SIGCONT too
+                termios.tcsetattr(0, termios.TCSANOW, wanted)
+                os.write(2, question.encode(errors="replace"))
 
         usual = signal.signal(signal.SIGCONT, ask)
         try:

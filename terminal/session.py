@@ -16,6 +16,7 @@ from executor import Result
 from governor import consent
 from governor.tool import Draft
 from models.chain import Chain
+from terminal.interrupts import insisting
 from terminal.plain import Plain
 from wiring import Nova
 
@@ -107,7 +108,7 @@ class Session:
 
     def guard(self, work: Callable[[], int]) -> int:
         try:
-            with self._working:
+            with insisting(), self._working:
                 try:
                     self.nova.heed_wipes()
                     return work()

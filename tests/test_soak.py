@@ -109,7 +109,7 @@ def test_soak(server, settings, home, nova, write_tool):
             time.sleep(seeded.uniform(0, 0.01) * seeded.choice([1, 4, 20]))
         if upset == "ctrl-c":
             chat.child.send("\x03")
-            chat.child.expect(PROMPT)
+            chat.child.expect(PROMPT)  # a nap or a card would wait on, had the key been lost
             # If the turn had just ended, the key clears the next prompt, with whatever is typed by then.
             chat.child.expect([PROMPT, pexpect.TIMEOUT], timeout=0.4)
         elif upset == "kill":

@@ -159,20 +159,39 @@ def test_doctor_names_the_fix_for_each_failure(server, nova, settings):
     assert report.count("FAILED") == 3 and "GEMINI_API_KEY" in report and "install bubblewrap" in report
 
 
-IN_A_FINALIZER = """
-import signal, sys, time
-from terminal import cli
+SWALLOWED = """
+import contextlib, signal, sys, time
+from terminal import cli, commands
 class Litter:
     def __del__(self):
         signal.raise_signal(signal.SIGINT)
-cli._dispatch = lambda words: bool(Litter()) and time.sleep(30)
+def run(*_):
+    try:
+        {}
+        time.sleep(30)
+    finally:
+        time.sleep(0.2)
+        print("cleared up")
+commands.run, sys.argv = run, ["nova", "log"]
 sys.exit(cli.main())
 """
 
 
-def test_ctrl_c_in_a_finalizer_still_cancels():
-    done = subprocess.run([sys.executable, "-c", IN_A_FINALIZER], cwd=ROOT, capture_output=True)
-    assert (done.returncode, done.stderr) == (130, b"")
+@pytest.mark.parametrize(
+    "how", ["Litter()", "with contextlib.suppress(BaseException): signal.raise_signal(signal.SIGINT)"]
+)
+def test_ctrl_c_that_is_swallowed_still_cancels_and_lets_nova_clear_up(how):
+    done = subprocess.run([sys.executable, "-c", SWALLOWED.format(how)], cwd=ROOT, capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (130, b"cleared up\n", b"Cancelled.\n")
+
+
+def test_closing_the_terminal_at_a_card_is_no_fault(server, terminal, home):
+    server.script(NEED, fenced(REVERSE), call("reverse_text", text="ab"))
+    chat = terminal()
+    chat.card("mirror ab")
+    chat.child.ptyproc.fileobj.close()
+    chat.child.wait()
+    assert not (home / ".nova/last-error.txt").exists() and not list((home / "tools").iterdir())
 
 
 def test_ctrl_z_suspends_at_the_prompt_and_a_card_asks_again(server, terminal):
