@@ -1,5 +1,6 @@
 """One request to one model, from the history to a finished reply or a fault."""
 
+import sys
 from collections.abc import Callable, Collection
 from contextlib import closing
 
@@ -76,6 +77,12 @@ def warm(model: Model) -> None:
         from models import openai_compat, transport  # noqa: F401
 
         transport.client(model.url or "http://127.0.0.1")
+
+
+def drop_connections() -> None:
+    """For after Ctrl-C, which can leave an HTTP client's pool locked, or its connections taken for good."""
+    if transport := sys.modules.get("models.transport"):
+        transport.client.cache_clear()
 
 
 def _open(model: Model, request: Request, set_thinking: bool, emit: Callable[[Event], None]) -> Stream:

@@ -45,7 +45,7 @@ def embed(model: Model, texts: list[str], timeout: float) -> list[list[float]]:
 def _connected(model: Model, timeout: float) -> Iterator[genai.Client]:
     with transport.explained(model, timeout):
         with _preparing:
-            client = _client(model.key, model.url, timeout)
+            client = _client(model.key, model.url, timeout, transport.client(model.url))
         try:
             yield client
         except errors.APIError as error:
@@ -60,16 +60,12 @@ def warm(model: Model) -> None:
     messages = [Message("assistant", "a", [Call("1", "f", {})]), Message("tool", call_id="1", name="f")]
     request = Request("s", messages, [Declaration("f", "d", {"type": "object"})])
     with _preparing:
-        _client(model.key, model.url, model.timeout)
-        list(_generate(_new_client("none", "http://localhost", 1, stage), model, request, True))
+        _client(model.key, model.url, model.timeout, transport.client(model.url))
+        list(_generate(_client("none", "http://localhost", 1, stage), model, request, True))
 
 
 @lru_cache(maxsize=4)
-def _client(key: str, url: str, timeout: float) -> genai.Client:
-    return _new_client(key, url, timeout, transport.client(url))
-
-
-def _new_client(key: str, url: str, timeout: float, http: httpx2.Client) -> genai.Client:
+def _client(key: str, url: str, timeout: float, http: httpx2.Client) -> genai.Client:
     # Left alone, the SDK loads certificates for async and websocket clients that Nova never uses.
     unused = transport.unused_tls()
     options = types.HttpOptions(

@@ -15,6 +15,7 @@ from core.events import Notice
 from executor import Result
 from governor import consent
 from governor.tool import Draft
+from models.attempt import drop_connections
 from models.chain import Chain
 from terminal.interrupts import insisting
 from terminal.plain import Plain
@@ -115,6 +116,7 @@ class Session:
                 finally:
                     self.nova.settle()
         except KeyboardInterrupt:
+            drop_connections()
             self.frontend.emit(Notice("Cancelled."))
             return INTERRUPTED
         except BrokenPipeError:

@@ -12,6 +12,8 @@ from driver import NOVA, REVERSE, ROOT, YES, fenced, listing, run_nova
 from fake_server import call
 
 from core import files
+from models import transport
+from models.providers import Model
 from terminal.plain import Plain
 from terminal.session import Session
 
@@ -181,3 +183,18 @@ def test_ctrl_c_at_a_seeded_line_leaves_a_session_that_works(kind, server, home,
     for number in range(2, 2 + POINTS):
         turn(number, rng.randint(1, length))
     assert len(facts()) >= POINTS + 2 and "intact" in run_nova("log", "verify").stdout and not server.refusals
+
+
+@pytest.mark.parametrize("model", ["gemma-4-31b-it", "openai:m"])
+def test_ctrl_c_that_leaves_the_http_client_locked_costs_no_later_turn(model, server, settings):
+    def interrupted():
+        transport.client(Model.named(model).url)._transport._pool._optional_thread_lock.__enter__()
+        raise KeyboardInterrupt
+
+    settings(NOVA_CHAT_MODEL=model)
+    server.default, session = "Fine.", Session(Plain(False))
+    assert [session.handle("hello"), session.guard(interrupted)] == [0, 130]
+    again = threading.Thread(target=session.handle, args=("hello",), daemon=True)
+    again.start()
+    again.join(30)
+    assert len(server.requests) == 2
