@@ -21,9 +21,7 @@ def run_slash(session: Session, line: str) -> int:
 
 
 def run(session: Session, words: list[str]) -> int:
-    found, arguments = _find([word for word in words if word != "--json"] or ["help"])
-    if found.verbatim:
-        found, arguments = _find(words)
+    found, arguments = _find(words)
     if not found.takes(len(arguments)):
         raise UsageError(f"Usage: {found.usage}")
     outcome = found.run(session, *arguments)
@@ -39,6 +37,12 @@ def run(session: Session, words: list[str]) -> int:
 
 
 def _find(words: list[str]) -> tuple[Command, list[str]]:
+    """The command and its arguments. --json is none of them, unless the command takes its words verbatim."""
+    found, arguments = _look_up([word for word in words if word != "--json"] or ["help"])
+    return _look_up(words) if found.verbatim else (found, arguments)
+
+
+def _look_up(words: list[str]) -> tuple[Command, list[str]]:
     first = words[0].lower()
     if {"--help", "-h"} & set(words[1:3]):
         return COMMANDS["help"], [first]

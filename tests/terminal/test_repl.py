@@ -204,3 +204,8 @@ def test_ctrl_z_suspends_at_the_prompt_and_a_card_asks_again(server, terminal):
         shell.type("\x1a")
         shell.wait_for_last_line("^sh:$")
         shell.say("fg", until=last)
+
+
+@pytest.mark.parametrize("words", ["tools --json", "memory list --json", "inbox --json", "log --json 5"])
+def test_a_slash_command_takes_json_as_its_subcommand_does(words, nova):
+    assert nova(stdin=f"/{words}\n").stdout == nova(*words.split()).stdout != ""
