@@ -81,10 +81,11 @@ def restore_files(change: Json) -> str:
         path = home.locate(entry["path"])
         if path.resolve() != path:
             raise NovaError(f"{path} has become a link. Remove the link, then undo again.")
-        if entry["copy"] and digest(path) == digest(home.state("undo", entry["copy"])) != "":
+        now = digest(path)
+        if now and entry["copy"] and now == digest(home.state("undo", entry["copy"])):
             continue  # the change never got as far as this file
         # Later work is never destroyed: it moves aside.
-        if path.is_dir() or (path.exists() and digest(path) != entry["after"]):
+        if path.is_dir() or (path.exists() and now != entry["after"]):
             aside = path.rename(path.with_name(f"{path.name}.undone-{os.urandom(3).hex()}"))
             lines.append(f"What stood at {path.name} is now {aside}.")
         if not entry["copy"]:

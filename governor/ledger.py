@@ -21,8 +21,7 @@ def record(conversation: str, event: str, subject: str, who: str, outcome: str, 
         "detail": redact(detail)[:300].encode(errors="replace").decode(),
     }
     with files.locked(path), open(path, "a+b", buffering=0) as file:
-        size = file.truncate(_whole_size(file.fileno()))
-        last = _parse(os.pread(file.fileno(), 4096, max(0, size - 4096)).rstrip(b"\n").rpartition(b"\n")[2])
+        size, last = _mended_end(file.fileno())
         # Chaining from the head, not the last line, keeps a cut-off tail visible for good.
         # The last line leads the head only after a crash between the two writes below.
         head = _head()
@@ -80,11 +79,14 @@ def run_counts() -> dict[str, list[int]]:
     return counts
 
 
-def _whole_size(descriptor: int) -> int:
-    """The ledger's size without a last line that a power cut has torn."""
+def _mended_end(descriptor: int) -> tuple[int, Json]:
+    """The ledger's size and last entry, once a last line that a power cut has torn is cut off."""
     size = os.fstat(descriptor).st_size
-    tail = os.pread(descriptor, 2**16, max(0, size - 2**16)).rpartition(b"\n")[2]
-    return size if _parse(tail) else size - len(tail)
+    tail = os.pread(descriptor, 2**16, max(0, size - 2**16))
+    if (unended := tail.rpartition(b"\n")[2]) and not _parse(unended):
+        size, tail = size - len(unended), tail.removesuffix(unended)
+        os.ftruncate(descriptor, size)
+    return size, _parse(tail.rstrip(b"\n").rpartition(b"\n")[2])
 
 
 def _head() -> str:

@@ -39,8 +39,9 @@ def fill(trigger: str, message: str) -> dict[str, str]:
         pattern = _pattern(literal)
         if number == len(slots):
             pattern = _pattern(literal.rstrip("?.!")) + r"[?.!]{0,3}\Z" if literal else r"\Z"
-        search = re.compile(pattern, re.IGNORECASE).search
-        if not (end := search(message, _past_quotes(message, position)) or search(message, position + 1)):
+        starts = dict.fromkeys([_past_quotes(message, position), position + 1])  # a quote may stand alone
+        ends = (re.compile(pattern, re.IGNORECASE).search(message, start) for start in starts)
+        if not (end := next(filter(None, ends), None)):
             return {}
         value = message[position : end.start()].strip()
         if kind and not NUMBER.search(value):

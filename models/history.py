@@ -16,7 +16,7 @@ def encodable(text: str) -> str:
 def tidy(request: Request, author: str) -> Request:
     """Turns alternate, open and close on the user's side, and each call is followed by its result.
 
-    Only messages by the model `author` keep their `model` and their echoes, which no other accepts.
+    Only messages by the model `author` keep their echoes, which no other accepts.
     """
     messages: list[Message] = []
     for index, message in enumerate(request.messages):
@@ -26,7 +26,7 @@ def tidy(request: Request, author: str) -> Request:
         calls = [_tidy_call(call, own) for call in message.calls]
         text = encodable(message.text) if message.text.strip() else ""
         if text or calls:
-            messages.append(Message(message.role, text, calls, author if own else ""))
+            messages.append(Message(message.role, text, calls))
         for call in calls:
             messages.append(_result(call, request, index + 1))
     if not messages or messages[0].role != "user":

@@ -57,7 +57,6 @@ def test_the_longest_message_is_quick_to_turn_down(unit, nova, server):
         ("tools/deep.py", "def run(a: " + "int|" * 40_000 + "int): 'x'", "Skipped tools/deep.py"),
         ("tools/vast.py", "TIMEOUT = 1" + "0" * 400 + "+1j\ndef run(): 'x'", "Skipped tools/vast.py"),
         ("skills/odd/SKILL.md", '---\ndescription: "\\U99999999"\n---\n', "Skipped skills/odd"),
-        ("memory.md", "- a\n" * MILLION, "limit of 250,000 lines"),
         ("mcp.json", "[" * 900_000, "mcp.json is not JSON"),
         (
             "skills/deep/SKILL.md",
@@ -65,12 +64,12 @@ def test_the_longest_message_is_quick_to_turn_down(unit, nova, server):
             "Skipped skills/deep",
         ),
     ],
-    ids=["brackets", "signs", "annotation", "number", "escape", "lines", "json", "yaml"],
+    ids=["brackets", "signs", "annotation", "number", "escape", "json", "yaml"],
 )
 def test_deep_nesting_and_other_extremes(name, text, refusal, nova, home):
     (home / name).parent.mkdir(parents=True, exist_ok=True)
     (home / name).write_text(text)
-    assert refusal in nova(stdin="/tools\n/skills\n/memory\n", status=None, preexec_fn=capped).stderr
+    assert refusal in nova(stdin="/tools\n/skills\n", preexec_fn=capped).stderr
 
 
 @pytest.mark.parametrize(
@@ -85,6 +84,11 @@ def test_deep_nesting_and_other_extremes(name, text, refusal, nova, home):
 def test_an_odd_tool_within_the_limits_is_read_quickly(source, nova, write_tool):
     write_tool("odd", source)
     assert "odd" in nova("tools", preexec_fn=capped).stdout
+
+
+def test_too_many_lines_of_memory(nova, home):
+    (home / "memory.md").write_text("- a\n" * MILLION)
+    assert "limit of 250,000 lines" in nova("memory", status=1, preexec_fn=capped).stderr
 
 
 def test_output_from_a_tool(nova, write_tool):

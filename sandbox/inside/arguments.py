@@ -9,11 +9,11 @@ if TYPE_CHECKING:
 
 def undecorated(function: Any, module_code: Any) -> Any:
     """The function of the module's `def run`, whose signature the schema was read from."""
-    import gc
-
     code = [each for each in module_code.co_consts if getattr(each, "co_name", "") == "run"][-1]
     if getattr(function, "__code__", None) is code:
         return function
+    import gc
+
     return next((each for each in gc.get_referrers(code) if hasattr(each, "__kwdefaults__")), function)
 
 
